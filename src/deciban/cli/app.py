@@ -1,0 +1,84 @@
+"""The commands, and what a failure of any of them looks like."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+import deciban
+from deciban.cli.output import note, note_compiling
+from deciban.compiled import compile_listeners
+from deciban.errors import DecibanError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+# Each group's commands: name → (where it lives under deciban.cli, its line in the help).
+# A command's module is imported only when it is run.
+_COMMANDS = {
+    "Classify text and tables": {
+        "train": ("learn:train", "Learn a classifier from labelled rows."),
+        "predict": ("apply:predict", "Classify new rows."),
+        "explain": ("apply:explain", "Show what each word or cell weighed in an answer."),
+        "inspect": ("apply:inspect", "Show a model's classes and their strongest evidence."),
+        "update": ("learn:update", "Add labelled rows to a model."),
+        "forget": ("learn:forget", "Take learnt rows out of a model."),
+        "merge": ("learn:merge", "Sum several models into one."),
+        "calibrate": ("learn:calibrate", "Refit a model's weights on labelled rows."),
+    },
+    "Calculate": {
+        "rule": ("calculate:rule", "Apply Bayes' rule, and show the working."),
+        "screen": ("calculate:screen", "Say what a test result means."),
+        "rate": ("calculate:rate", "Learn a rate from counts, or compare two."),
+    },
+    "Model": {
+        "network": ("network:app", "Query and work with Bayesian networks."),
+        "infer": ("infer:infer", "Fit a probabilistic program, and check the answer."),
+    },
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="deciban",
+        help="Turn evidence into probabilities that you can act on.",
+        help_format="plaintext",
+        version=deciban.__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_int_as_exit_code_else_zero",
+        suppress_keyboard_interrupt=False,
+    )
+    for title, commands in _COMMANDS.items():
+        group = Group.create_ordered(title)
+        for order, (name, (home, summary)) in enumerate(commands.items()):
+            app.command(f"deciban.cli.{home}", name=name, help=summary, group=group, sort_key=order)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    compile_listeners.append(note_compiling)
+    try:
+        status: int = build_app()(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return status
+    except (DecibanError, CycloptsError) as error:
+        note(f"Error: {error}")
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except OSError as error:
+        note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    finally:
+        compile_listeners.remove(note_compiling)
+    return BAD_INPUT
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))
