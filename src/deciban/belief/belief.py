@@ -135,7 +135,7 @@ class Belief(Viewable, Mapping[Any, float]):
         after._log_joint, after._places = log_joint, self._places
         if self._joint is not None and all(factor.is_exact for factor in factors):
             exact: list[Any] = [self._joint, *(factor.values for factor in factors)]
-            after._joint = [math.prod(column) for column in zip(*exact, strict=True)]
+            after._joint = [Fraction(math.prod(column)) for column in zip(*exact, strict=True)]
             total = sum(after._joint)
             after._posterior = [joint / total for joint in after._joint]
         else:
@@ -285,7 +285,7 @@ class Belief(Viewable, Mapping[Any, float]):
         return hypothesis in self._index()
 
     def get(self, hypothesis: Hashable, default: Any = None) -> Any:
-        return self[hypothesis] if hypothesis in self else default
+        return self._posterior[self._place(hypothesis)] if hypothesis in self else default
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._hypotheses)

@@ -134,7 +134,7 @@ class Costs(Viewable):
             row = int(np.argmin(((chances >= 0) & (chances <= 1 + 1e-6)).all(axis=1)))
             raise DecibanError(f"Row {row} holds {chances[row]}, but probabilities lie from 0 to 1.")
         # Computed a row an action, so that a search across the few actions runs along whole rows.
-        return (np.array(self.matrix(states)) @ chances.T).T
+        return np.transpose(np.array(self.matrix(states)) @ chances.T)
 
     def choose_many(self, probabilities: "ArrayLike", states: Sequence[Hashable]) -> "NDArray[np.intp]":
         """For each row of probabilities, the position in `actions` of its best action.

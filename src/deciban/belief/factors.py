@@ -47,7 +47,7 @@ def prior_factor(prior: Mapping[Any, Typed]) -> tuple[Factor, tuple[str, ...]]:
     exact = all(isinstance(value, Fraction) for value in values)
     if not exact or not any(isinstance(value, Fraction) for _, value in prior.items()):
         exact, values = False, list(map(float, values))
-    total = sum(values) if exact else math.fsum(values)
+    total: Any = sum(values) if exact else math.fsum(values)
     if abs(total - 1) > _ROUNDING:
         cure = "Add the hypothesis that is missing" if total < 1 else "Hypotheses must exclude each other"
         raise DecibanError(f"The priors sum to {float(total):.6g}, not 1. {cure}, or correct the numbers.")
