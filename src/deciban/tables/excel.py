@@ -1,0 +1,106 @@
+"""One sheet of a workbook. Columns keep their type where all cells share it, and are text otherwise."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from deciban.errors import DecibanError, listing, unknown_name
+from deciban.tables.layout import find_layout
+from deciban.tables.names import fold_one, shown
+from deciban.tables.options import ReadOptions
+from deciban.tables.source import Source, is_blank
+from deciban.tables.streams import BLOCK_BYTES, Stream
+
+_LAYOUT_ROWS = 100
+_EXACT_INTEGERS = 2**53
+_FIRST_YEAR = 1900  # a time of day is stored as a moment before it
+
+
+class Workbook(Source):
+    def __init__(self, stream: Stream, options: ReadOptions) -> None:
+        super().__init__(stream.name)
+        try:
+            with stream.open() as file:
+                self._book = fastexcel.read_excel(file.read())
+            self._frame = self._read(options)
+        except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+            raise DecibanError(
+                f"{stream.name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+                "It may be damaged or locked with a password: save it again as .xlsx or CSV."
+            ) from error
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
+        frame = self._frame
+        step = max(1, int(frame.height * BLOCK_BYTES / max(1, frame.estimated_size())))
+        for start in range(0, max(1, frame.height), step):
+            yield frame.slice(start, step), (start + step) / max(1, frame.height)
+
+    def _load(self, sheet: str, skip_rows: int, **typing: Any) -> pl.DataFrame:
+        return pl.DataFrame(self._book.load_sheet(sheet, header_row=None, skip_rows=skip_rows, **typing))
+
+    def _choose_sheet(self, wanted: str | int | None) -> tuple[str, pl.DataFrame]:
+        """The sheet asked for, or else the first visible one that holds a table; with its cells as text."""
+        names = self._book.sheet_names
+        if wanted is not None:
+            by_spelling = {str(number): name for number, name in enumerate(names, 1)}
+            by_spelling |= {fold_one(name): name for name in names}
+            if (sheet := by_spelling.get(fold_one(str(wanted)))) is None:
+                raise unknown_name("sheet", wanted, names, f"in {self.name}")
+            return sheet, self._load(sheet, 0, dtypes="string")
+        candidates = []
+        for sheet in names:
+            loaded = self._book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+            if loaded.visible == "visible" and loaded.height and loaded.width:
+                candidates.append((sheet, pl.DataFrame(loaded)))
+                if loaded.width > 1 and loaded.height > 1:
+                    break
+        if not candidates:
+            raise DecibanError(f"{self.name} is empty. A table needs a header row, and rows under it.")
+        sheet, text = max(candidates, key=lambda candidate: candidate[1].height * candidate[1].width)
+        if len(names) > 1:
+            others = listing(name for name in names if name != sheet)
+            self.notes["sheet"] = f"Read the sheet {sheet!r}. Give --sheet to read another: {others}."
+        return sheet, text
+
+    def _read(self, options: ReadOptions) -> pl.DataFrame:
+        sheet, text = self._choose_sheet(options.sheet)
+        self.sheet = sheet
+        if len(self._book.sheet_names) > 1:
+            self.name = f"sheet {sheet!r} of {self.name}"
+        top = text.head((options.header_row or 0) + _LAYOUT_ROWS).fill_null("").rows()
+        layout = find_layout(top, options.header_row, self.name)
+        self.columns, self.first_row = layout.names, layout.start + 1
+        self.notes |= layout.notes
+        body = text.slice(layout.start).get_columns()
+        for position in sorted(set(range(text.width)) - set(layout.positions)):
+            if len(rows := (~is_blank(body[position])).arg_true()):
+                raise DecibanError(
+                    f"The cell {shown(body[position][rows[0]])} in {self.place(rows[0])} stands under no "
+                    "name. Name its column in the header, clear the cell, or give the right --header-row."
+                )
+        typed = body
+        if layout.start < text.height:
+            typed = self._load(sheet, layout.start, schema_sample_rows=None).get_columns()
+        named = zip(layout.names, layout.positions, strict=True)
+        frame = pl.DataFrame({name: _faithful(typed[at], body[at]) for name, at in named})
+        return self.without_blank_rows(frame, 0)
+
+
+def _faithful(typed: pl.Series, text: pl.Series) -> pl.Series:
+    """The typed column if it holds every cell, else the text. Typing drops words such as NA."""
+    text = text.replace("", None)
+    if typed.dtype == pl.String or typed.dtype == pl.Null or typed.null_count() > text.null_count():
+        return text
+    if typed.dtype.is_numeric():
+        if text.is_in(["true", "false"]).any():
+            return text
+        if ((typed == typed.round()) & (typed.abs() <= _EXACT_INTEGERS)).all():
+            return typed.cast(pl.Int64)
+    elif typed.dtype == pl.Datetime:
+        if (typed.dt.year() < _FIRST_YEAR).all():
+            return typed.dt.time()
+        if (typed.dt.truncate("1d") == typed).all():
+            return typed.dt.date()
+    return typed

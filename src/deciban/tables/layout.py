@@ -1,0 +1,157 @@
+"""Where the table stands among a file's first rows: its delimiter, its header and its columns' names."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from deciban.errors import DecibanError, listing
+from deciban.tables.names import SPACES, counted, shown, unused_names
+
+Rows = Sequence[Sequence[str]]
+
+#: In order of preference: the rarer a mark is in prose, the surer it is to be the delimiter.
+DELIMITERS = "\t;|,"
+MAX_TITLE_ROWS = 30
+_NAME = re.compile(r"[\W_]*[^\W\d_].{0,78}(?<![:!])", re.S)
+_TITLE = re.compile(r"\d{4}|\d[./-]\d|:|(?:\S+\s+){3}")
+_COMMENT = re.compile(r"#+ +\S|sep=")
+
+
+class Layout(NamedTuple):
+    """`start` rows stand above the data. The named columns stand at `positions` among a row's cells."""
+
+    start: int
+    names: list[str]
+    positions: list[int]
+    notes: dict[str, str]
+
+
+def _filled(row: Sequence[str]) -> list[int]:
+    return [position for position, cell in enumerate(row) if cell.strip(SPACES)]
+
+
+def _reads_as_names(row: Sequence[str]) -> bool:
+    names = [row[position].strip(SPACES) for position in _filled(row)]
+    return len(set(names)) == len(names) and all(_NAME.fullmatch(name) for name in names)
+
+
+def _reads_as_title(row: Sequence[str]) -> bool:
+    return any(_TITLE.search(cell) for cell in row)
+
+
+def find_header(rows: Rows) -> int | None:
+    """The index of the header: the first row that is neither blank nor part of a title.
+
+    >>> find_header([["Tickets in May"], [], ["text", "team"], ["Refund me", "billing"]])
+    2
+    """
+    filled = {index: cells for index, row in enumerate(rows) if (cells := _filled(row))}
+    if not filled:
+        return None
+    order = list(filled)
+    spans = sorted(len(cells) for cells in filled.values())
+    usual = spans[len(spans) // 2]
+    widest = max(len(filled[index]) for index in order[:MAX_TITLE_ROWS])
+    for rank, index in enumerate(order[: min(MAX_TITLE_ROWS, len(order) - 1)]):
+        row, cells, following = rows[index], filled[index], order[rank + 1]
+        if _COMMENT.match(row[0]):
+            continue
+        if len(cells) == 1 and widest > 1:
+            above_an_index = cells == [1] and filled[following] == [0, 1] and rows[following][0].isdecimal()
+            if not above_an_index:
+                continue
+        if not _is_preamble(rows, filled, order[rank : rank + MAX_TITLE_ROWS], usual):
+            return index
+    return order[-1] if 1 < len(order) <= MAX_TITLE_ROWS and len(filled[order[-1]]) > 1 else order[0]
+
+
+def _is_preamble(rows: Rows, filled: Mapping[int, list[int]], order: Sequence[int], usual: int) -> bool:
+    """Whether a row such as "Exported, 3 May 2024" has a likelier header under it."""
+    first = order[0]
+    width, titled = len(filled[first]), _reads_as_title(rows[first])
+    for rank, index in enumerate(order[1:-1], 1):
+        row, cells = rows[index], len(filled[index])
+        set_apart = index > order[rank - 1] + 1 and order[rank + 1] == index + 1
+        if cells > width and cells >= usual:
+            narrow = width < usual and (set_apart or titled or 2 * width <= usual)
+            return narrow and _reads_as_names(row)
+        if set_apart and cells == width:
+            plain = _reads_as_names(row) and not _reads_as_title(row)
+            return rank <= 4 and plain and all(_reads_as_title(rows[above]) for above in order[:rank])
+    return False
+
+
+def find_delimiter(splits: Mapping[str, Rows], header_row: int | None) -> str | None:
+    """The mark under which the rows agree best with their header, or None for a single column."""
+    agreement = {mark: _agreement(rows, mark, header_row) for mark, rows in splits.items()}
+    best = max(agreement, key=lambda mark: agreement[mark], default=None)
+    return best if best is not None and agreement[best][0] else None
+
+
+def _agreement(rows: Rows, mark: str, header_row: int | None) -> tuple[bool, float, int]:
+    """Whether the mark can be the delimiter, the share of rows as wide as the header, and that width."""
+    at = find_header(rows) if header_row is None else max(0, header_row - 1)
+    if at is None or at >= len(rows) or len(rows[at]) < 2:
+        return False, 0.0, 0
+    header, body = rows[at], [row for row in rows[at + 1 :] if _filled(row)]
+    width = len(header)
+    fitting = sum(len(row) == width or (len(row) > width and _filled(row)[-1] < width) for row in body)
+    share = fitting / len(body) if body else 1.0
+    prose = mark in ",;" and all(cell[:1] in (" ", "") for cell in header[1:])
+    if header_row == 0:
+        return share >= 0.9 and not prose, share, width
+    titles = [row for row in rows[:at] if _filled(row)]
+    if titles and header_row is None:
+        # A lone name above lines of prose is the header of one column, not a title above a table.
+        split = sum(len(row) > 1 for row in body)
+        wordy = prose and not (fitting == len(body) >= 10)
+        return bool(body) and split >= 0.8 * len(body) and not wordy and _has_a_name(header), share, width
+    return not (prose and share < 0.5 and not any(len(row) > 1 for row in body)), share, width
+
+
+def _has_a_name(row: Sequence[str]) -> bool:
+    return any(_NAME.fullmatch(cell.strip(SPACES)) for cell in row)
+
+
+def find_layout(rows: Rows, header_row: int | None, name: str) -> Layout:
+    """Find the header among a table's first rows, and name the columns."""
+    at = find_header(rows)
+    if at is None:
+        raise DecibanError(f"{name} is empty. A table needs a header row, and rows under it.")
+    if header_row == 0:
+        width = max(cells[-1] for row in rows if (cells := _filled(row))) + 1
+        names = ["text"] if width == 1 else [f"column_{position + 1}" for position in range(width)]
+        return Layout(0, names, list(range(width)), {})
+    if header_row is not None:
+        at = header_row - 1
+        if at >= len(rows) or not _filled(rows[at]):
+            raise DecibanError(f"Row {header_row} of {name} is empty. Give the header's row as --header-row.")
+    notes = {}
+    titles = [row[_filled(row)[0]] for row in rows[:at] if _filled(row) and row[0][:4] != "sep="]
+    if titles and header_row is None:
+        notes["title"] = (
+            f"Skipped {counted(len(titles), 'title row')} ({shown(titles[0])}): the header is row {at + 1}. "
+            "If that is wrong, give --header-row."
+        )
+    positions = _column_positions(rows[at], rows[at + 1 :])
+    given = [rows[at][position].strip(SPACES) or f"column_{position + 1}" for position in positions]
+    names = unused_names(given)
+    if renamed := [new for old, new in zip(given, names, strict=True) if old != new]:
+        notes["names"] = f"The header repeats names, so the later columns are called {listing(renamed)}."
+    return Layout(at + 1, names, positions, notes)
+
+
+def _column_positions(header: Sequence[str], body: Rows) -> list[int]:
+    """The named columns, and the unnamed ones that hold data. Rare cells past the last name are strays."""
+    named = _filled(header)
+    if len(named) == len(header):
+        return named
+    filled = [cells for row in body if (cells := _filled(row))]
+    uses = Counter(position for cells in filled for position in cells)
+    unnamed = [
+        position
+        for position, count in uses.items()
+        if position < named[-1] or (position < len(header) and 2 * count > len(filled))
+    ]
+    return sorted({*named, *unnamed})

@@ -1,0 +1,56 @@
+"""Parquet, whose columns keep their types."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from deciban.errors import DecibanError
+from deciban.tables import streams
+from deciban.tables.source import SAMPLE_ROWS, Source
+from deciban.tables.streams import Stream
+
+_SMALL_FILE_BYTES = 16 << 20
+_SMALL_FILE_CELLS = 2_000_000
+
+
+class Parquet(Source):
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream.name)
+        self._stream = stream  # keeps a spooled copy alive
+        self._path = stream.unpacked_path().resolve()
+        with self._reading():
+            self._scan = pl.scan_parquet(self._path, glob=False, hive_partitioning=False)
+            self.columns = self._scan.collect_schema().names()
+        if not self.columns:
+            raise DecibanError(f"{self.name} is empty: it has no columns.")
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise DecibanError(
+                f"{self.name} is a damaged or cut-off Parquet file ({str(error).splitlines()[0]}). "
+                "Copy or export it again."
+            ) from error
+
+    def sample(self) -> pl.DataFrame:
+        with self._reading():
+            return self._scan.head(SAMPLE_ROWS).collect()
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
+        with self._reading():
+            total = self._scan.select(pl.len()).collect().item()
+            small = self._path.stat().st_size <= _SMALL_FILE_BYTES
+            if total == 0 or (small and total * len(self.columns) <= _SMALL_FILE_CELLS):
+                yield self._scan.collect(), 1.0
+                return
+            sample = self.sample()
+            step = max(
+                1, int(sample.height * streams.BLOCK_BYTES / max(sample.height, sample.estimated_size()))
+            )
+            done = 0
+            for frame in self._scan.collect_batches(chunk_size=step):
+                done += frame.height
+                yield frame, done / total
