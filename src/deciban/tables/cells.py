@@ -7,15 +7,9 @@ import polars as pl
 from deciban.errors import DecibanError, unknown_name
 from deciban.tables import dates, numbers
 from deciban.tables.frames import cell_text
-from deciban.tables.names import SPACES, Where, row_name, shown
+from deciban.tables.names import MISSING_MARKS, SPACES, Where, row_name, shown
 from deciban.tables.options import AUTOMATIC, CellType, Kind, ReadOptions
 
-#: What stands for "no value" among numbers, dates and booleans. In a column of strings it is a value.
-MISSING_MARKS = frozenset([
-    "", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "unknown",
-    "?", "-", "--", "---", "–", "—", ".", "\\n", "<na>", "(null)", "(blank)", "#n/a", "#na", "#nv",
-    "#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?", "0000-00-00", "0000-00-00 00:00:00",
-])  # fmt: skip
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 _TRUTHS |= {"wahr": True, "falsch": False, "vrai": True, "faux": False}
 # These mean true and false only in a column that is known to be boolean.
@@ -23,6 +17,8 @@ _LOOSE_TRUTHS = _TRUTHS | dict.fromkeys(["t", "y", "1", "1.0", "on", "ja", "oui"
 _LOOSE_TRUTHS |= dict.fromkeys(["f", "n", "0", "0.0", "off", "nein", "non"], False)
 _DTYPES: dict[str, pl.DataType] = {"number": pl.Float64(), "boolean": pl.Boolean(), "date": dates.MOMENT}
 _EXAMPLES = {"number": "a number", "boolean": "yes, no, true or false", "date": "a date such as 2024-12-31"}
+_SLIP_SHARE = 0.001
+_VALUES_A_SLIP = 12
 _PEEK = 12
 _CLUE_CELLS = 20_000
 _EXACT_INTEGERS = 2**63
@@ -41,7 +37,8 @@ def infer_type(series: pl.Series, options: ReadOptions = AUTOMATIC) -> CellType:
     text = series.unique(maintain_order=True) if series.dtype != pl.String else series
     text = text.cast(pl.String).drop_nulls()
     peek = _present(text.head(_PEEK).to_list())
-    if all(map(numbers.could_be_number, peek)) and (found := _as_numbers(text, options)):
+    words = sum(not numbers.could_be_number(cell) for cell in peek)
+    if words <= (len(peek) > 1) and (found := _as_numbers(text, options)):
         return found
     if all(cell.lower() in _TRUTHS for cell in peek):
         cells = _tidy(text.unique()).drop_nulls()
@@ -105,7 +102,7 @@ def convert(series: pl.Series, cell_type: CellType, where: Where = "") -> pl.Ser
         row = (values.is_null() & cells.is_not_null()).arg_true()[0]
         raise DecibanError(
             f"The column {series.name!r} has {shown(cells[row])} in {row_name(where, row)}, where it needs "
-            f"{_EXAMPLES[kind]}{_spelling(cell_type)}. Correct the cell, or leave it empty."
+            f"{_EXAMPLES[kind]}{_spelling(cell_type)}. Correct the cell or leave it empty."
         )
     return values.alias(series.name)
 
@@ -202,7 +199,7 @@ def _spelling(cell_type: CellType) -> str:
 def _as_numbers(text: pl.Series, options: ReadOptions) -> CellType | None:
     plain = not text.cast(pl.Float64, strict=False).has_nulls()
     cells = text if plain else _tidy(text.unique(maintain_order=True)).drop_nulls()
-    if cells.str.contains("^[-+]?0[0-9]").any() or not cells.str.contains("[0-9]").any():
+    if cells.str.contains("^[-+]?0[0-9]").any() or not cells.str.contains(r"\d").any():
         return None
     if plain:
         pointed = cells.filter(cells.str.contains(".", literal=True))
@@ -212,9 +209,18 @@ def _as_numbers(text: pl.Series, options: ReadOptions) -> CellType | None:
             return CellType("number", decimal=".")
         cells = pointed.head(1)
     fits = {mark: numbers.parse_numbers(cells, mark) for mark in ".,"}
-    if not (fits["."].is_not_null() | fits[","].is_not_null()).all():
+    misfits = cells.filter(fits["."].is_null() & fits[","].is_null())
+    if len(misfits) and not _are_slips(misfits, cells, text):
         return None
     return CellType("number", decimal=_choose(cells, fits, options.decimal, _two_numbers)[0])
+
+
+def _are_slips(misfits: pl.Series, distinct: pl.Series, text: pl.Series) -> bool:
+    """Whether a few cells among many numbers are typing mistakes, which `convert` should point out."""
+    allowed = max(1, len(text) * _SLIP_SHARE)
+    if len(misfits) > allowed or len(distinct) < _VALUES_A_SLIP * len(misfits):
+        return False
+    return bool(text.str.strip_chars(SPACES).is_in(misfits.to_list()).sum() <= allowed)
 
 
 def _as_dates(text: pl.Series, options: ReadOptions) -> CellType | None:

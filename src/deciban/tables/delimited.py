@@ -29,7 +29,9 @@ class Delimited(Source):
         self._stream = stream
         head, whole = stream.head()
         if head.count(b"\0") > len(head) / 100:
-            raise DecibanError(f"{self.name} is not text, nor an Excel or Parquet file. Save it as CSV.")
+            raise DecibanError(
+                f"{self.name} is not text, Excel or Parquet. Save it as CSV, or give its --encoding."
+            )
         line_end = re.search(rb"\r\r\n|\r\n?|\n", head)
         self._odd_line_end = line_end[0] if line_end and line_end[0] in (b"\r", b"\r\r\n") else None
         head = self._with_line_feeds(head)
@@ -44,9 +46,8 @@ class Delimited(Source):
         if not rows and head.strip():
             raise self._unclosed(0)
         layout = find_layout(rows, options.header_row, self.name)
-        self.columns, self._positions, self._start = layout.names, layout.positions, layout.start
-        self.first_row = layout.start + 1
-        self.notes |= layout.notes
+        self.adopt(layout, options)
+        self._positions, self._start = layout.positions, layout.start
         self._width = max(self._positions[-1] + 1, *map(len, rows[layout.start :]), 1)
 
     def _with_line_feeds(self, block: bytes) -> bytes:

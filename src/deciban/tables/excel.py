@@ -1,5 +1,6 @@
 """One sheet of a workbook. Columns keep their type where all cells share it, and are text otherwise."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,8 +15,12 @@ from deciban.tables.source import Source, is_blank
 from deciban.tables.streams import BLOCK_BYTES, Stream
 
 _LAYOUT_ROWS = 100
+_TYPED_CELL = r"^(?:[-0-9][-0-9.: ]*|true|false|PT.*S)$"
 _EXACT_INTEGERS = 2**53
 _FIRST_YEAR = 1900  # a time of day is stored as a moment before it
+
+# It warns of each empty column, which is no news to the user.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Workbook(Source):
@@ -66,13 +71,11 @@ class Workbook(Source):
 
     def _read(self, options: ReadOptions) -> pl.DataFrame:
         sheet, text = self._choose_sheet(options.sheet)
-        self.sheet = sheet
         if len(self._book.sheet_names) > 1:
             self.name = f"sheet {sheet!r} of {self.name}"
         top = text.head((options.header_row or 0) + _LAYOUT_ROWS).fill_null("").rows()
         layout = find_layout(top, options.header_row, self.name)
-        self.columns, self.first_row = layout.names, layout.start + 1
-        self.notes |= layout.notes
+        self.adopt(layout, options)
         body = text.slice(layout.start).get_columns()
         for position in sorted(set(range(text.width)) - set(layout.positions)):
             if len(rows := (~is_blank(body[position])).arg_true()):
@@ -80,24 +83,34 @@ class Workbook(Source):
                     f"The cell {shown(body[position][rows[0]])} in {self.place(rows[0])} stands under no "
                     "name. Name its column in the header, clear the cell, or give the right --header-row."
                 )
-        typed = body
-        if layout.start < text.height:
-            typed = self._load(sheet, layout.start, schema_sample_rows=None).get_columns()
+        typed = self._typed(sheet, layout.start, body)
         named = zip(layout.names, layout.positions, strict=True)
         frame = pl.DataFrame({name: _faithful(typed[at], body[at]) for name, at in named})
         return self.without_blank_rows(frame, 0)
+
+    def _typed(self, sheet: str, start: int, body: list[pl.Series]) -> list[pl.Series]:
+        """The columns again with their types, at the cost of parsing the sheet again if any cell has one."""
+        if not any(column.str.contains(_TYPED_CELL).any() for column in body):
+            return body
+        values = [column.cast(pl.Float64, strict=False) for column in body]
+        # Left to itself, the library would round the numbers in a column that also has words.
+        dtypes = {at: "float" for at, numbers in enumerate(values) if 0 < numbers.count() < body[at].count()}
+        return self._load(sheet, start, schema_sample_rows=None, dtypes=dtypes or None).get_columns()
 
 
 def _faithful(typed: pl.Series, text: pl.Series) -> pl.Series:
     """The typed column if it holds every cell, else the text. Typing drops words such as NA."""
     text = text.replace("", None)
-    if typed.dtype == pl.String or typed.dtype == pl.Null or typed.null_count() > text.null_count():
+    if typed.dtype == pl.String or typed.dtype == pl.Null:
         return text
     if typed.dtype.is_numeric():
-        if text.is_in(["true", "false"]).any():
-            return text
+        rounded = text.cast(pl.Float64, strict=False)
+        if rounded.null_count() > text.null_count() or typed.null_count() > text.null_count():
+            return typed.cast(pl.String).zip_with((typed != rounded).fill_null(False), text)
         if ((typed == typed.round()) & (typed.abs() <= _EXACT_INTEGERS)).all():
             return typed.cast(pl.Int64)
+    elif typed.null_count() > text.null_count():
+        return text
     elif typed.dtype == pl.Datetime:
         if (typed.dt.year() < _FIRST_YEAR).all():
             return typed.dt.time()

@@ -160,7 +160,13 @@ def _frame(columns: Sequence[Any], names: Sequence[Any] | None = None) -> pl.Dat
 
 def _from_list(rows: Sequence[Any]) -> pl.DataFrame:
     if not rows or not isinstance(rows[0], (Mapping, *_ROW_TYPES)):
-        return _frame([rows])
+        frame = _frame([rows])
+        if frame.dtypes == [pl.String] and not set(map(type, rows)).isdisjoint((dict, *_ROW_TYPES)):
+            index = next(at for at, row in enumerate(rows) if isinstance(row, (dict, *_ROW_TYPES)))
+            raise DecibanError(
+                f"Row {index + 1:,} is {rows[index]!r:.60}. Make it one cell, like the first row."
+            )
+        return frame
     named = isinstance(rows[0], Mapping)
     for index, row in enumerate(rows):
         if not isinstance(row, Mapping if named else _ROW_TYPES) or (not named and len(row) != len(rows[0])):

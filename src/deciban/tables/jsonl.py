@@ -112,7 +112,15 @@ def _infer_natively(text: bytes) -> Schema | None:
         schema = dict(pl.scan_ndjson(text, infer_schema_length=None).collect_schema())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
-    return schema if schema and all(dtype in _EXACT for dtype in schema.values()) else None
+    if not schema or any(dtype not in _EXACT for dtype in schema.values()):
+        return None
+    # Among numbers, Polars would turn true into 1.
+    keys = [json.dumps(name, ensure_ascii=False) for name, dtype in schema.items() if dtype.is_numeric()]
+    if keys and (b"true" in text or b"false" in text):
+        pattern = rf"(?:{'|'.join(map(pl.escape_regex, keys))})\s*:\s*[tf]"
+        if pl.Series([text.decode(errors="replace")]).str.contains(pattern).item():
+            return None
+    return schema
 
 
 def _read_natively(text: bytes, schema: Schema) -> pl.DataFrame | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from deciban.errors import DecibanError, listing
-from deciban.tables.names import SPACES, counted, shown, unused_names
+from deciban.tables.names import MISSING_MARKS, SPACES, counted, shown, unused_names
 
 Rows = Sequence[Sequence[str]]
 
@@ -15,6 +15,10 @@ DELIMITERS = "\t;|,"
 MAX_TITLE_ROWS = 30
 _NAME = re.compile(r"[\W_]*[^\W\d_].{0,78}(?<![:!])", re.S)
 _TITLE = re.compile(r"\d{4}|\d[./-]\d|:|(?:\S+\s+){3}")
+_UNIT = re.compile(r"(?!(?i:inf))[^0-9]{1,12}")
+_AMOUNT = re.compile(r"[^\w]{0,3}[0-9][-+0-9.,'\seE]*[^\w]{0,3}")
+_TOTAL = re.compile(r"(?:grand |overall )?(?:totals?|sum|summe|gesamt|totaal|totale|合计|合計):?", re.I)
+KEEP_ALL_ROWS = "To keep every row under the header, give --header-row."
 _COMMENT = re.compile(r"#+ +\S|sep=")
 
 
@@ -57,6 +61,11 @@ def find_header(rows: Rows) -> int | None:
         row, cells, following = rows[index], filled[index], order[rank + 1]
         if _COMMENT.match(row[0]):
             continue
+        if widest == 1 and following > index + 1 and following + 1 in filled:
+            # In a single column, only a phrase set apart above a one-word name is surely a title.
+            name = rows[following][filled[following][0]]
+            if " " in row[cells[0]].strip() and name.isidentifier():
+                continue
         if len(cells) == 1 and widest > 1:
             above_an_index = cells == [1] and filled[following] == [0, 1] and rows[following][0].isdecimal()
             if not above_an_index:
@@ -105,8 +114,9 @@ def _agreement(rows: Rows, mark: str, header_row: int | None) -> tuple[bool, flo
     if titles and header_row is None:
         # A lone name above lines of prose is the header of one column, not a title above a table.
         split = sum(len(row) > 1 for row in body)
+        needed = 0.6 if _reads_as_names(header) and not prose else 0.8
         wordy = prose and not (fitting == len(body) >= 10)
-        return bool(body) and split >= 0.8 * len(body) and not wordy and _has_a_name(header), share, width
+        return bool(body) and split >= needed * len(body) and not wordy and _has_a_name(header), share, width
     return not (prose and share < 0.5 and not any(len(row) > 1 for row in body)), share, width
 
 
@@ -139,7 +149,42 @@ def find_layout(rows: Rows, header_row: int | None, name: str) -> Layout:
     names = unused_names(given)
     if renamed := [new for old, new in zip(given, names, strict=True) if old != new]:
         notes["names"] = f"The header repeats names, so the later columns are called {listing(renamed)}."
+    if header_row is None and _holds_units(rows[at + 1 :]):
+        notes["units"] = f"Skipped row {at + 2}, which holds units. {KEEP_ALL_ROWS}"
+        at += 1
     return Layout(at + 1, names, positions, notes)
+
+
+def _holds_units(body: Rows) -> bool:
+    """Whether the first row has only short words such as "kg", each above a column of numbers."""
+    cells = _filled(body[0]) if body else []
+    below = [row for row in body[1:] if _filled(row)]
+    if not cells or len(below) < 2 or (len(cells) == 1 and len(_filled(below[0])) == 1):
+        return False
+    if all(body[0][position].strip().lower() in MISSING_MARKS for position in cells):
+        return False
+    for position in cells:
+        column = [row[position].strip() for row in below if position < len(row)]
+        values = [cell for cell in column if cell.lower() not in MISSING_MARKS]
+        if not (
+            _UNIT.fullmatch(body[0][position].strip()) and values and all(map(_AMOUNT.fullmatch, values))
+        ):
+            return False
+    return True
+
+
+def is_total(row: Sequence[object]) -> bool:
+    """Whether a row is the word "Total" followed by nothing but amounts and at least one gap.
+
+    >>> is_total(["Total", None, "1,234.5"]), is_total(["Total", "billing", "3"])
+    (True, False)
+    """
+    cells = [text for cell in row if cell is not None and (text := str(cell).strip(SPACES))]
+    return (
+        1 < len(cells) < len(row)
+        and bool(_TOTAL.fullmatch(cells[0]))
+        and all(map(_AMOUNT.fullmatch, cells[1:]))
+    )
 
 
 def _column_positions(header: Sequence[str], body: Rows) -> list[int]:

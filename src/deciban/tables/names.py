@@ -15,6 +15,12 @@ SPACES = (
 )
 #: Small letters that do not come back from their capitals.
 CASE_FOLDS = {"ß": "ss", "ς": "σ", "i\u0307": "i"}
+#: What stands for "no value" among numbers, dates and booleans. In a column of strings it is a value.
+MISSING_MARKS = frozenset([
+    "", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "unknown",
+    "?", "-", "--", "---", "–", "—", ".", "\\n", "<na>", "(null)", "(blank)", "#n/a", "#na", "#nv",
+    "#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?", "0000-00-00", "0000-00-00 00:00:00",
+])  # fmt: skip
 _SHOWN_LENGTH = 60
 
 

@@ -8,6 +8,7 @@ import polars as pl
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
 _CURRENCY = rf"(?:(?:US|R|C|A|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₴฿￥]|{_CODES}|kr\.?|zł|Kč|Fr\.|Rs\.?)"
 _GAP = "[ \xa0\u202f\u2009]"
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋％", "0123456789.,-+%", strict=True))
 _SIGN = "[-+−–]"
 
 
@@ -28,7 +29,7 @@ def _pattern(decimal: str) -> str:
 PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 #: A number that is a thousand times larger under one decimal mark than under the other.
 TWO_WAY = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
-_ROUGHLY = re.compile(r"[^0-9]{0,6}[0-9][-+−–0-9.,'’\seE]*[^0-9]{0,6}|[-+]?inf(?:inity)?", re.I)
+_ROUGHLY = re.compile(r"\D{0,6}\d[-+−–\d.,．，'’\seE]*\D{0,6}|[-+]?inf(?:inity)?", re.I)
 _SHOWS_MARK = {
     ".": re.compile(
         r"[^0-9]{0,4}(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9][0-9,' ]{3,})\.[0-9]+)[^0-9]{0,4}"
@@ -64,7 +65,8 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     if plain.null_count() == cells.null_count():
         return plain
     rows = (plain.is_null() & cells.is_not_null()).arg_true()
-    return plain.scatter(rows, _parse_adorned(cells.gather(rows), decimal))
+    adorned = cells.gather(rows).str.replace_many(_FULL_WIDTH)
+    return plain.scatter(rows, _parse_adorned(adorned, decimal))
 
 
 def _parse_adorned(cells: pl.Series, decimal: str) -> pl.Series:

@@ -87,7 +87,7 @@ class TableFile:
         """The rows in order, a batch at a time. Only a table without rows gives an empty batch."""
         empty, found = None, False
         with self._reading():
-            for frame, share in self._source.batches():
+            for frame, share in self._source.data_batches():
                 if frame.height:
                     found = True
                     yield frame

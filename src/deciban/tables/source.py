@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from deciban.tables.layout import KEEP_ALL_ROWS, Layout, is_total
 from deciban.tables.names import counted
+from deciban.tables.options import ReadOptions
 
 SAMPLE_ROWS = 1000
 
@@ -16,6 +18,7 @@ class Source:
     #: The decimal mark that this kind of file suggests, where no cell says otherwise.
     usual_decimal: str | None = "."
     row_word = "row"
+    may_end_in_total = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -47,6 +50,25 @@ class Source:
                 self._blanks.append(position - len(self._blanks))
         if self._blanks:
             self.notes["blank"] = f"Skipped {counted(len(self._blanks), f'blank {self.row_word}')}."
+
+    def data_batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
+        """The batches, without a closing row of totals."""
+        held, count = None, 0
+        for frame, share in self.batches():
+            if self.may_end_in_total and frame.height:
+                count += frame.height
+                frame, held = frame if held is None else pl.concat([held, frame]), None
+                if count > 1 and is_total(frame.row(-1)):
+                    frame, held = frame.head(-1), frame.tail(1)
+            yield frame, share
+        if held is not None:
+            self.notes["total"] = f"Skipped {self.row_name(count - 1)}, which holds totals. {KEEP_ALL_ROWS}"
+
+    def adopt(self, layout: Layout, options: ReadOptions) -> None:
+        """Take the columns of a table that people may have put titles and totals around."""
+        self.columns, self.first_row = layout.names, layout.start + 1
+        self.notes |= layout.notes
+        self.may_end_in_total = options.header_row is None
 
     def without_blank_rows(self, frame: pl.DataFrame, position: int) -> pl.DataFrame:
         blank = None

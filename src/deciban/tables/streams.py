@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from deciban.errors import DecibanError
 
@@ -20,7 +20,9 @@ BLOCK_BYTES = 16 << 20
 HEAD_BYTES = 256 << 10
 MAX_ROW_BYTES = 256 << 20
 _LINE_END_SEARCH = 1 << 20
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _GZIP_MAGIC = b"\x1f\x8b"
+_GARBLED = 0.9  # the library's score for other alphabets read as Western letters is above this
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -30,7 +32,7 @@ def detect_encoding(data: bytes, name: str) -> str:
     # No threshold, and UTF-8 first: by its look alone, valid UTF-8 can lose to its own garbled reading.
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: (match.encoding != "utf_8", match), default=None)
-    if match is None:
+    if match is None or (match.encoding == "cp1252" and match.chaos > _GARBLED):
         raise DecibanError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give its --encoding."
         )
@@ -47,6 +49,15 @@ def not_in_encoding(place: str, encoding: str | None) -> DecibanError:
         f"There are bytes that are not {encoding or 'utf-8'} in {place}. "
         "Save the file as UTF-8, or give its --encoding."
     )
+
+
+def _whole_characters(file: Any, size: int) -> bytes:
+    """A block that runs on to the end of a line, or at least of a character."""
+    block: bytes = file.read(size) + file.readline(_LINE_END_SEARCH)
+    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return block + bytes(file.read(len(block) % 2))
+    ahead = file.peek(3)[:3]
+    return block + bytes(file.read(len(ahead) - len(ahead.lstrip(_CONTINUATIONS))))
 
 
 class Stream:
@@ -98,10 +109,7 @@ class Stream:
         total = max(1, self.path.stat().st_size)
         with self.open() as file:
             mark = codecs.BOM_UTF8
-            # A block runs on to the end of a line, so that it holds whole characters.
-            while block := file.read(size or BLOCK_BYTES) + file.readline(_LINE_END_SEARCH):
-                if len(block) % 2 and block.endswith(b"\n") and b"\0" in block[:HEAD_BYTES]:
-                    block += file.read(1)  # the other half of a UTF-16 line feed
+            while block := _whole_characters(file, size or BLOCK_BYTES):
                 if self.encoding is None and not is_plain(block):
                     self.encoding = detect_encoding(block, self.name)
                 if self.encoding not in (None, "utf-8"):

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
@@ -46,11 +47,10 @@ def write_table(
     In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe, unless
     `guard_formulas` is false. None of the `inputs` is ever overwritten.
 
-    >>> write_table(pl.DataFrame({"cell": ["=1+1", "-5", "007"]}), None)
-    cell
-    '=1+1
-    -5
-    007
+    >>> path = getfixture("tmp_path") / "cells.csv"
+    >>> write_table(pl.DataFrame({"cell": ["=1+1", "-5", "007"]}), path)
+    >>> path.read_text().split()
+    ['cell', "'=1+1", '-5', '007']
     """
     destination = check_destination(path, inputs)
     frames = iter([batches] if isinstance(batches, pl.DataFrame) else batches)
@@ -74,7 +74,7 @@ def write_table(
 
 def _print(text: bytes | memoryview) -> None:
     sys.stdout.flush()
-    if hasattr(sys.stdout, "buffer") and not hasattr(sys.stdout, "getvalue"):
+    if hasattr(sys.stdout, "buffer"):
         sys.stdout.buffer.write(text)
         sys.stdout.buffer.flush()
     else:
@@ -82,8 +82,6 @@ def _print(text: bytes | memoryview) -> None:
 
 
 def _as_lines(frames: Iterable[pl.DataFrame], form: str, guard: bool) -> Iterator[memoryview]:
-    from io import BytesIO
-
     separator = "\t" if form == "tsv" else ","
     for index, frame in enumerate(frames):
         page = BytesIO()
