@@ -121,6 +121,13 @@ def test_json_keys_may_come_late(saved, tiny_blocks):
     assert table.row_name(9).startswith("line 11") and table.notes == ["Skipped 1 blank line."]
 
 
+@pytest.mark.parametrize(
+    ("last", "row"), [('{"a": 2.5}', (2.5,)), ('{"a": true}', ("true",)), ('{"b": 1}', (None, 1))]
+)
+def test_the_end_of_a_long_json_block_can_change_the_schema(last, row, saved):
+    assert read_table(saved('{"a": 1}\n' * 10_000 + last + "\n", "a.jsonl")).row(-1) == row
+
+
 def test_a_json_list(saved):
     assert read_table(saved('[\n {"a": 1},\n {"a": 2}\n]', "export")).rows() == [(1,), (2,)]
 

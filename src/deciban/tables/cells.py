@@ -65,7 +65,7 @@ def infer_as(
         decimal = options.decimal or known.decimal
         return CellType(kind, decimal=decimal if cells is None else _read_numbers(cells, decimal)[0])
     if kind == "date":
-        order = options.date_order or known.date_order
+        order = options.date_order or (cells is not None and dates.customary_order(cells)) or known.date_order
         return CellType(kind, date_order=order if cells is None else _read_dates(cells, order)[0])
     return CellType(kind)
 
@@ -197,47 +197,48 @@ def _spelling(cell_type: CellType) -> str:
 
 
 def _as_numbers(text: pl.Series, options: ReadOptions) -> CellType | None:
-    plain = not text.cast(pl.Float64, strict=False).has_nulls()
-    cells = text if plain else _tidy(text.unique(maintain_order=True)).drop_nulls()
-    if cells.str.contains("^[-+]?0[0-9]").any() or not cells.str.contains(r"\d").any():
+    values = text.cast(pl.Float64, strict=False)
+    cells = _tidy(text).drop_nulls() if values.has_nulls() else text
+    if cells.str.contains("^[-+]?0[0-9]").any() or not cells.str.contains("[0-9０-９]").any():
         return None
-    if plain:
-        pointed = cells.filter(cells.str.contains(".", literal=True))
-        if not len(pointed):
-            return CellType("number", decimal=options.decimal)
-        if not pointed.str.contains(numbers.TWO_WAY).all():
+    if values.has_nulls():
+        misfits = {mark: ~numbers.is_number(cells, mark) for mark in ".,"}
+        slips = cells.filter(misfits["."] & misfits[","])
+        if len(slips) > max(1, len(cells) * _SLIP_SHARE):
+            return None
+        # A rare word among many different numbers is a typing mistake, which `convert` points out.
+        if len(slips) and cells.n_unique() < _VALUES_A_SLIP * slips.n_unique():
+            return None
+        counts = {mark: misfit.sum() for mark, misfit in misfits.items()}
+        if counts["."] != counts[","]:
+            return CellType("number", decimal="." if counts["."] < counts[","] else ",")
+    elif any(map(numbers.SHOWS_MARK["."].fullmatch, cells.head(_PEEK))):
+        return CellType("number", decimal=".")
+    marked = cells.filter(cells.str.contains("[.,]"))
+    if not values.has_nulls():
+        if not marked.str.contains(numbers.TWO_WAY).all():
             return CellType("number", decimal=".")
-        cells = pointed.head(1)
-    fits = {mark: numbers.parse_numbers(cells, mark) for mark in ".,"}
-    misfits = cells.filter(fits["."].is_null() & fits[","].is_null())
-    if len(misfits) and not _are_slips(misfits, cells, text):
-        return None
-    return CellType("number", decimal=_choose(cells, fits, options.decimal, _two_numbers)[0])
-
-
-def _are_slips(misfits: pl.Series, distinct: pl.Series, text: pl.Series) -> bool:
-    """Whether a few cells among many numbers are typing mistakes, which `convert` should point out."""
-    allowed = max(1, len(text) * _SLIP_SHARE)
-    if len(misfits) > allowed or len(distinct) < _VALUES_A_SLIP * len(misfits):
-        return False
-    return bool(text.str.strip_chars(SPACES).is_in(misfits.to_list()).sum() <= allowed)
+        marked = marked.head(1)
+    if options.decimal or not len(marked):
+        return CellType("number", decimal=options.decimal)
+    return CellType("number", decimal=_read_numbers(marked, None)[0])
 
 
 def _as_dates(text: pl.Series, options: ReadOptions) -> CellType | None:
     cells = _tidy(text).drop_nulls()
-    if not len(cells) or cells.str.contains("^[0-9]+$").any():
+    if not len(cells) or cells[0].isdecimal():
         return None
-    if dates.parse_iso(cells) is not None:
-        return CellType("date", date_order=options.date_order)
-    cells = cells.unique(maintain_order=True)
-    parts = dates.date_parts(cells)
-    if (parts["a"].is_null() & parts["hour"].is_null()).any():
-        return None
-    fits = _date_fits(parts, options.date_order)
-    # A few impossible days in a column of dates are mistakes, which `convert` points out.
-    if min(fit.null_count() for fit in fits.values()) > len(cells) / 10:
-        return None
-    order = options.date_order or ("dmy" if dates.is_dotted(parts) else None)
+    fits = dates.parse_uniform(cells, ("dmy", "mdy"))
+    if fits is None:
+        cells = cells.unique(maintain_order=True)
+        parts = dates.date_parts(cells)
+        if (parts["a"].is_null() & parts["hour"].is_null()).any():
+            return None
+        fits = _date_fits(parts, options.date_order)
+        # A few impossible days in a column of dates are mistakes, which `convert` points out.
+        if min(fit.null_count() for fit in fits.values()) > len(cells) / 10:
+            return None
+    order = options.date_order or dates.customary_order(cells)
     return CellType("date", date_order=_choose(cells, fits, order, _two_dates)[0])
 
 
@@ -252,15 +253,16 @@ def _read_numbers(cells: pl.Series, preferred: str | None) -> tuple[str | None, 
 
 
 def _read_dates(cells: pl.Series, preferred: str | None, fixed: bool = False) -> tuple[str | None, pl.Series]:
-    if (moments := dates.parse_iso(cells)) is not None:
-        return preferred, moments
+    orders = [preferred] if preferred and fixed else ["dmy", "mdy"]
+    usual = preferred or dates.customary_order(cells)
+    if fits := dates.parse_uniform(cells, orders):
+        return _choose(cells, fits, usual, _two_dates)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     parts = dates.date_parts(distinct)
-    if preferred and fixed:
-        order, moments = str(preferred), dates.assemble(parts, preferred)
-        return order, cells.replace_strict(distinct, moments, default=None, return_dtype=dates.MOMENT)
-    usual = preferred or ("dmy" if len(distinct) and dates.is_dotted(parts) else None)
-    chosen, moments = _choose(distinct, _date_fits(parts, preferred), usual, _two_dates)
+    fits = (
+        {preferred: dates.assemble(parts, preferred)} if preferred and fixed else _date_fits(parts, preferred)
+    )
+    chosen, moments = _choose(distinct, fits, usual, _two_dates)
     return chosen, cells.replace_strict(distinct, moments, default=None, return_dtype=dates.MOMENT)
 
 

@@ -40,15 +40,14 @@ _TIME = (
     r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9]{1,2}):?(?P<zone_minute>[0-9]{2})?)?"
 )
 _PATTERN = rf"^(?:{_DATE}(?:t|,? +(?:at )?|$))?(?:{_TIME})?$"
-_ISO_FORMATS = {
-    r"\d{4}-\d\d-\d\d": "%Y-%m-%d",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d": "%Y-%m-%d %H:%M:%S",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d": "%Y-%m-%dT%H:%M:%S",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ": "%Y-%m-%dT%H:%M:%SZ",
-    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+": "%Y-%m-%d %H:%M:%S%.f",
-    r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
-    r"\d{8}": "%Y%m%d",
-}
+_UNIFORM = re.compile(
+    r"(?:\d{4}(?P<iso>[-/.])\d\d?(?P=iso)\d\d?|\d{8}|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4})"
+    r"(?:(?P<gap>[ T])(?P<minute>\d\d?:\d\d)(?P<second>:\d\d(?P<fraction>\.\d+)?)?(?P<utc>Z)?)?"
+)
+_CLOCK_PARTS = {"minute": "%H:%M", "second": ":%S", "fraction": "%.f", "utc": "Z"}
+_FIELDS = {"dmy": ("%d", "%m", "%Y"), "mdy": ("%m", "%d", "%Y")}
+_YEAR_1000 = -30_610_224_000_000_000  # in microseconds; Polars takes 24 for the year 24
+_TRIAL = 50
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}(?: .*)?")
 
 
@@ -63,15 +62,38 @@ def order_clue(cells: Sequence[str]) -> set[str]:
     return day_first | {"mdy" for first, second in pairs if first <= 12 < second <= 31}
 
 
-def parse_iso(cells: pl.Series) -> pl.Series | None:
-    """The quick way for a column that is in one ISO 8601 form throughout; None for any other."""
-    first = cells.first(ignore_nulls=True)
-    for shape, form in _ISO_FORMATS.items():
-        if isinstance(first, str) and re.fullmatch(shape, first):
-            moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            if moments.null_count() == cells.null_count() and (moments.dt.year() >= 1000).all():
-                return moments
-    return None
+def parse_uniform(cells: pl.Series, orders: Sequence[str]) -> dict[str, pl.Series] | None:
+    """The quick way for a column in one all-number form throughout; None for any other.
+
+    It gives the moments under each order, or nothing but nulls where the order does not fit.
+    """
+    found = _UNIFORM.fullmatch(str(cells.first(ignore_nulls=True)))
+    if found is None:
+        return None
+    clock = "".join(form for part, form in _CLOCK_PARTS.items() if found[part])
+    clock = (found["gap"] or "") + clock
+    if found["mark"]:
+        forms = {order: found["mark"].join(_FIELDS[order]) + clock for order in orders if order in _FIELDS}
+    else:
+        forms = dict.fromkeys(orders, (found["iso"] or "").join(["%Y", "%m", "%d"]) + clock)
+    # A form that fails is slow, so each is tried on a few cells first.
+    read = {
+        form: _parse_all(cells, form)
+        for form in set(forms.values())
+        if _parse_all(cells.head(_TRIAL), form) is not None
+    }
+    if all(moments is None for moments in read.values()):
+        return None
+    nothing = pl.Series(dtype=MOMENT).extend_constant(None, len(cells))
+    return {
+        order: nothing if (moments := read.get(form)) is None else moments for order, form in forms.items()
+    }
+
+
+def _parse_all(cells: pl.Series, form: str) -> pl.Series | None:
+    moments = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    complete = moments.null_count() == cells.null_count() and (moments.cast(pl.Int64) >= _YEAR_1000).all()
+    return moments if complete else None
 
 
 def date_parts(cells: pl.Series) -> pl.DataFrame:
@@ -87,9 +109,9 @@ def possible_orders(parts: pl.DataFrame) -> tuple[str, ...]:
     return "dmy", "mdy"
 
 
-def is_dotted(parts: pl.DataFrame) -> bool:
-    """Whether the dates are written 31.12.2024, which is day first wherever it is the custom."""
-    return bool(parts["mark"].str.starts_with(".").all())
+def customary_order(cells: pl.Series) -> str | None:
+    """Dates written with full stops, as 31.12.2024, have the day first wherever that is the custom."""
+    return "dmy" if cells.count() and cells.str.contains(r"^[^0-9]*[0-9]{1,2}\.").all() else None
 
 
 def assemble(parts: pl.DataFrame, order: str) -> pl.Series:

@@ -59,7 +59,8 @@ class Delimited(Source):
     def batches(self, size: int | None = None) -> Iterator[tuple[pl.DataFrame, float]]:
         position, above = 0, self._start
         short_rows: list[tuple[int, int]] = []
-        for (regular, rest, _), share in self._whole_rows(size):
+        blocks = self._whole_rows(size)
+        for (regular, rest, _), share in blocks if size else streams.read_ahead(blocks):
             if above:
                 ends = split_rows(regular, self._mark, self._quotes, above)[1]
                 regular, above = regular[ends[-1] if ends else 0 :], above - len(ends)

@@ -22,7 +22,7 @@ def has_names(rows: Any) -> bool:
     >>> has_names([{"age": 30}]), has_names([[30]])
     (True, False)
     """
-    if isinstance(rows, Mapping):
+    if isinstance(rows, Mapping | pl.LazyFrame):
         return True
     if isinstance(rows, list | tuple):
         return bool(rows) and isinstance(rows[0], Mapping)

@@ -16,6 +16,15 @@ from deciban.tables.streams import Stream, not_in_encoding
 Schema = dict[str, pl.DataType]
 
 MAX_COLUMNS = 20_000
+_START_BYTES = 64 << 10
+_MAX_PATTERN_KEYS = 100
+_VALUES = {
+    "Null": "",
+    "Boolean": "|true|false",
+    "Int64": "|-?[0-9]{1,18}",
+    "Float64": "|-?[0-9]{1,18}(?:[.eE][-+0-9eE]+)?",
+    "String": r'|"(?:[^"\\\n]|\\.)*"',
+}
 _EXACT = (pl.Null, pl.Boolean, pl.Int64, pl.Float64, pl.String)
 
 
@@ -32,7 +41,7 @@ class JsonLines(Source):
         self._schema: Schema = {}
         self._irregular: set[int] = set()
         for text, position, _ in self._blocks():
-            found = None if self._listed else _infer_natively(text)
+            found = None if self._listed else _infer_from_start(text) or _infer_natively(text)
             if found is None:
                 self._irregular.add(position)
                 found = _infer(self._records(text, position))
@@ -104,6 +113,23 @@ class JsonLines(Source):
         return value
 
 
+def _infer_from_start(text: bytes) -> Schema | None:
+    """The schema of a long block's first lines, if a pattern shows that the rest add nothing to it."""
+    start = text[: text.find(b"\n", _START_BYTES) + 1]
+    schema = _infer_natively(start)
+    if schema is None or len(schema) > _MAX_PATTERN_KEYS:
+        return None
+    keys = (pl.escape_regex(json.dumps(name, ensure_ascii=False)) for name in schema)
+    pair = "|".join(
+        f"{key}: ?(?:null{_VALUES[str(to)]})" for key, to in zip(keys, schema.values(), strict=True)
+    )
+    return schema if _contains(text, rf"^(?:\{{(?:(?:{pair})(?:, ?)?)+\}}\r?\n)*$") else None
+
+
+def _contains(text: bytes, pattern: str) -> bool:
+    return bool(pl.Series([text.decode(errors="replace")]).str.contains(pattern).item())
+
+
 def _infer_natively(text: bytes) -> Schema | None:
     """The block's schema by Polars, or None if it has values that Polars would refuse or alter."""
     if not text.lstrip().startswith(b"{"):
@@ -116,10 +142,9 @@ def _infer_natively(text: bytes) -> Schema | None:
         return None
     # Among numbers, Polars would turn true into 1.
     keys = [json.dumps(name, ensure_ascii=False) for name, dtype in schema.items() if dtype.is_numeric()]
-    if keys and (b"true" in text or b"false" in text):
-        pattern = rf"(?:{'|'.join(map(pl.escape_regex, keys))})\s*:\s*[tf]"
-        if pl.Series([text.decode(errors="replace")]).str.contains(pattern).item():
-            return None
+    numeric = "|".join(map(pl.escape_regex, keys)) if len(keys) <= _MAX_PATTERN_KEYS else '"'
+    if keys and _contains(text, rf"(?:{numeric})\s*:\s*[tf]"):
+        return None
     return schema
 
 

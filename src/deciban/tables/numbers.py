@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from string import ascii_letters
 
 import polars as pl
 
@@ -9,6 +10,7 @@ _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZA
 _CURRENCY = rf"(?:(?:US|R|C|A|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₴฿￥]|{_CODES}|kr\.?|zł|Kč|Fr\.|Rs\.?)"
 _GAP = "[ \xa0\u202f\u2009]"
 _FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋％", "0123456789.,-+%", strict=True))
+_ADORNMENTS = ascii_letters + "łč$€£¥₹₩₽₺₪₫₴฿￥%()-+−– \xa0\u202f\u2009"
 _SIGN = "[-+−–]"
 
 
@@ -30,7 +32,7 @@ PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 #: A number that is a thousand times larger under one decimal mark than under the other.
 TWO_WAY = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 _ROUGHLY = re.compile(r"\D{0,6}\d[-+−–\d.,．，'’\seE]*\D{0,6}|[-+]?inf(?:inity)?", re.I)
-_SHOWS_MARK = {
+SHOWS_MARK = {
     ".": re.compile(
         r"[^0-9]{0,4}(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9][0-9,' ]{3,})\.[0-9]+)[^0-9]{0,4}"
     ),
@@ -47,7 +49,7 @@ def could_be_number(cell: str) -> bool:
 
 def decimal_clue(cells: Sequence[str]) -> set[str]:
     """The decimal marks that a few cells of a column of numbers plainly use."""
-    marks = {mark for mark, shows in _SHOWS_MARK.items() if any(map(shows.fullmatch, cells))}
+    marks = {mark for mark, shows in SHOWS_MARK.items() if any(map(shows.fullmatch, cells))}
     return {mark for mark in marks if all(re.match(PATTERNS[mark], cell) for cell in cells)}
 
 
@@ -57,29 +59,40 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     >>> parse_numbers(pl.Series(["1.234,5 €", "−7", "12,5%", "1.5"]), ",").to_list()
     [1234.5, -7.0, 0.125, None]
     """
-    if decimal == ".":
-        plain = cells.cast(pl.Float64, strict=False)
-    else:
-        # With the marks swapped, a cell that has a point is left for the full pattern.
-        plain = cells.str.replace_many([",", "."], [".", ","]).cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count():
-        return plain
-    rows = (plain.is_null() & cells.is_not_null()).arg_true()
-    adorned = cells.gather(rows).str.replace_many(_FULL_WIDTH)
-    return plain.scatter(rows, _parse_adorned(adorned, decimal))
+    # A cell with a point and no comma would pass for plain, so it is left for the full pattern.
+    pointed = decimal == "," and cells.str.contains(".", literal=True).any()
+    plain = cells if decimal == "." else cells.str.replace(",", ".", literal=True)
+    values = plain.cast(pl.Float64, strict=False)
+    if pointed:
+        values = values.set(cells.str.contains(".", literal=True).fill_null(False), None)
+    if values.null_count() == cells.null_count():
+        return values
+    rows = (values.is_null() & cells.is_not_null()).arg_true()
+    return values.scatter(rows, _parse_adorned(cells.gather(rows), decimal))
+
+
+def is_number(cells: pl.Series, decimal: str) -> pl.Series:
+    """Which stripped cells `parse_numbers` can read, without reading them."""
+    fits = cells.str.contains(PATTERNS[decimal])
+    if fits.all() or not cells.str.contains("[０-９]").any():
+        return fits
+    return cells.str.replace_many(_FULL_WIDTH).str.contains(PATTERNS[decimal])
 
 
 def _parse_adorned(cells: pl.Series, decimal: str) -> pl.Series:
-    cell = pl.first()
-    # From the first digit, or a decimal mark that is not the full stop of "kr.", to the last digit.
-    digits = cell.str.extract(r"((?:^[.,]|[^a-zA-Z0-9][.,])?[0-9](?:.*[0-9])?)")
-    digits = digits.str.strip_chars_start("-+−–")
-    noise = ["." if decimal == "," else ",", *" \xa0\u202f\u2009'’($€£¥₹₩₽₺₪₫₴฿￥"]
-    digits = digits.str.replace_many([decimal, "−", "–", *noise], [".", "-", "-", *[""] * len(noise)])
-    hundredths = (digits + "e-2").cast(pl.Float64, strict=False)  # exact, where dividing would round twice
+    fits = is_number(cells, decimal)
+    # Each step runs only if some cell needs it: a column seldom needs more than two.
+    if cells.str.contains(r"[０-９]|[a-zA-Z]\.|[0-9][eE][−–]").any():
+        cells = cells.str.replace_many(_FULL_WIDTH | {"kr.": "", "Fr.": "", "Rs.": "", "−": "-", "–": "-"})
+    digits = cells.str.strip_chars(_ADORNMENTS)
+    for mark in ["." if decimal == "," else ",", *" \xa0\u202f\u2009'’"]:
+        if digits.str.contains(mark, literal=True).any():
+            digits = digits.str.replace_all(mark, "", literal=True)
+    if decimal == ",":
+        digits = digits.str.replace(",", ".", literal=True)
     size = digits.cast(pl.Float64, strict=False)
-    size = (
-        pl.when(cell.str.contains("%", literal=True)).then(hundredths.fill_null(size / 100)).otherwise(size)
-    )
-    value = pl.when(cell.str.contains(r"^[^0-9]*[-−–(]|[0-9.,]-")).then(-size).otherwise(size)
-    return cells.to_frame().select(pl.when(cell.str.contains(PATTERNS[decimal])).then(value)).to_series()
+    if (percent := cells.str.contains("%", literal=True)).any():
+        hundredths = (digits + "e-2").cast(pl.Float64, strict=False)  # dividing would round twice
+        size = hundredths.fill_null(size / 100).zip_with(percent, size)
+    negative = cells.str.contains(r"^[^0-9]*[-−–(]|[0-9.,]-")
+    return (-size).zip_with(negative, size).set(~fits, None)

@@ -10,11 +10,14 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 
 from deciban.errors import DecibanError
+
+Item = TypeVar("Item")
 
 BLOCK_BYTES = 16 << 20
 HEAD_BYTES = 256 << 10
@@ -58,6 +61,20 @@ def _whole_characters(file: Any, size: int) -> bytes:
         return block + bytes(file.read(len(block) % 2))
     ahead = file.peek(3)[:3]
     return block + bytes(file.read(len(ahead) - len(ahead.lstrip(_CONTINUATIONS))))
+
+
+def read_ahead(items: Iterator[tuple[Item, float]]) -> Iterator[tuple[Item, float]]:
+    """Prepare each next block in a thread while the caller works. A file of one block starts none."""
+    current = next(items, None)
+    if current is not None and current[1] < 1:
+        with ThreadPoolExecutor(1, "deciban-reader") as pool:
+            while current is not None:
+                coming = pool.submit(next, items, None)
+                yield current
+                current = coming.result()
+    elif current is not None:
+        yield current
+        yield from items
 
 
 class Stream:
