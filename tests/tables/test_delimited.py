@@ -72,6 +72,7 @@ def test_every_way_of_saving_gives_the_same_cells(form, block, saved, monkeypatc
     [
         ["Hello, world", "Yes, please", "No, thanks"],
         ["Hello,world"],
+        [f"Smith, {name}" for name in "ABCDEFGHIJKL"],
         ["a; b", "plain", "c|d", "e\tf", "one, two, three"],
         ["1,5", "2,5", "3,5"],
         ['"Quoted" at the start', 'a 5" nail', '"never closed', "last"],
@@ -98,8 +99,9 @@ def test_stray_quotation_marks_stay_in_their_cells(saved, tiny_blocks):
     assert read_table(path).rows() == [*((cell, "x") for cell in cells), ("last", "y, z")]
 
 
-def test_tab_separated_lines_that_were_never_quoted(saved):
-    texts = ['"Opens here', "between", 'closes here"', 'a "word" inside']
+@pytest.mark.parametrize("last", ['a "word" inside', "plain"])
+def test_tab_separated_lines_that_were_never_quoted(last, saved):
+    texts = ['"Opens here', "between", 'closes here"', last]
     path = saved("label\ttext\n" + "".join(f"ham\t{text}\n" for text in texts), "sms.tsv")
     assert read_table(path)["text"].to_list() == texts
 

@@ -81,6 +81,23 @@ def test_a_sheet_with_margins_a_title_and_blank_rows(tmp_path):
     assert table.row_name(1).startswith("row 8 of")
 
 
+def test_a_cell_beside_the_table_is_named(tmp_path):
+    with pytest.raises(DecibanError, match="'check this' in row 3"):
+        TableFile(workbook(tmp_path / "a.xlsx", Only=[["text"], ["a"], ["b", "check this"], ["c"]]))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl"])
+def test_real_text_survives_saving(suffix, data, tmp_path):
+    for name in ["sms_spam", "chinese_hotel_reviews"]:
+        frame = (
+            pl.read_parquet(data / "text" / f"{name}.parquet")
+            .cast(pl.String)
+            .with_columns(pl.all().replace("", None))
+        )
+        write_table(frame, tmp_path / f"a.{suffix}", guard_formulas=False)
+        assert read_table(tmp_path / f"a.{suffix}").equals(frame)
+
+
 def test_a_sheet_keeps_mixed_cells(tmp_path):
     rows = [
         ["a", "b", "c", "d", "e"],

@@ -193,8 +193,12 @@ def _uses_quotes(head: bytes, mark: bytes, whole: bool) -> bool:
     if mark not in (b"\t", _NO_DELIMITER.encode()) or b'"' not in head:
         return True
     rows = whole_rows(head, mark)
-    if not rows.strays and not (whole and rows.rest):
+    lines = [line.rstrip(b"\r") for line in head.split(b"\n") if line.strip()]
+    unclosed = whole and bool(rows.rest)
+    if mark != b"\t":
+        return not unclosed and rows.strays <= sum(line[:1] == b'"' == line[-1:] for line in lines)
+    tabs = [line.count(mark) for line in lines[: None if whole else -1]]
+    if len(set(tabs[next((at for at, count in enumerate(tabs) if count), 0) :])) > 1:
         return True
-    lines = [line for line in head.split(b"\n") if line.strip()]
-    tabs = [line.count(mark) for line in lines]
-    return len(set(tabs[next((at for at, count in enumerate(tabs) if count), 0) :])) > 1
+    # Every line is a full row, so a pair of marks on different lines encloses nothing.
+    return not (rows.strays or any(line.count(b'"') % 2 for line in lines))

@@ -57,6 +57,8 @@ def find_header(rows: Rows) -> int | None:
     spans = sorted(len(cells) for cells in filled.values())
     usual = spans[len(spans) // 2]
     widest = max(len(filled[index]) for index in order[:MAX_TITLE_ROWS])
+    if sum(len(cells) > 1 for cells in filled.values()) == 1 and len(filled[order[-1]]) == 1:
+        widest = 1  # one wide row in the midst of a single column is a stray, not a header
     for rank, index in enumerate(order[: min(MAX_TITLE_ROWS, len(order) - 1)]):
         row, cells, following = rows[index], filled[index], order[rank + 1]
         if _COMMENT.match(row[0]):
@@ -115,7 +117,7 @@ def _agreement(rows: Rows, mark: str, header_row: int | None) -> tuple[bool, flo
         # A lone name above lines of prose is the header of one column, not a title above a table.
         split = sum(len(row) > 1 for row in body)
         needed = 0.6 if _reads_as_names(header) and not prose else 0.8
-        wordy = prose and not (fitting == len(body) >= 10)
+        wordy = prose and bool(_filled(rows[at - 1]) or fitting < len(body))
         return bool(body) and split >= needed * len(body) and not wordy and _has_a_name(header), share, width
     return not (prose and share < 0.5 and not any(len(row) > 1 for row in body)), share, width
 
