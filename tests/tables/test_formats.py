@@ -98,6 +98,17 @@ def test_real_text_survives_saving(suffix, data, tmp_path):
         assert read_table(tmp_path / f"a.{suffix}").equals(frame)
 
 
+def test_a_far_corner_is_refused_only_if_it_is_filled(tmp_path):
+    for name, cell in [("formatted", None), ("filled", "x")]:
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_column(0, 0, ["text", "a"])
+            sheet.write("XFD20000", cell, book.add_format({"bold": True}))
+    assert read_table(tmp_path / "formatted.xlsx").rows() == [("a",)]
+    with pytest.raises(DecibanError, match="column XFD and row 20,000"):
+        TableFile(tmp_path / "filled.xlsx")
+
+
 def test_a_sheet_keeps_mixed_cells(tmp_path):
     rows = [
         ["a", "b", "c", "d", "e"],

@@ -1,6 +1,10 @@
 """One sheet of a workbook. Columns keep their type where all cells share it, and are text otherwise."""
 
+import io
 import logging
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,11 +13,15 @@ import polars as pl
 
 from deciban.errors import DecibanError, listing, unknown_name
 from deciban.tables.layout import find_layout
-from deciban.tables.names import fold_one, shown
+from deciban.tables.names import first_line, fold_one, shown
 from deciban.tables.options import ReadOptions
 from deciban.tables.source import Source, is_blank
 from deciban.tables.streams import BLOCK_BYTES, Stream
 
+MAX_SHEET_CELLS = 200_000_000
+_DECLARED_CORNER = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
 _LAYOUT_ROWS = 100
 _TYPED_CELL = r"^(?:[-0-9][-0-9.: ]*|true|false|PT.*S)$"
 _EXACT_INTEGERS = 2**53
@@ -28,11 +36,13 @@ class Workbook(Source):
         super().__init__(stream.name)
         try:
             with stream.open() as file:
-                self._book = fastexcel.read_excel(file.read())
+                content = file.read()
+            _refuse_vast_sheets(content, stream.name)
+            self._book = fastexcel.read_excel(content)
             self._frame = self._read(options)
-        except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+        except (fastexcel.FastExcelError, pl.exceptions.PanicException, *_ZIP_ERRORS) as error:
             raise DecibanError(
-                f"{stream.name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+                f"{stream.name} cannot be read as a workbook ({first_line(error)}). "
                 "It may be damaged or locked with a password: save it again as .xlsx or CSV."
             ) from error
 
@@ -96,6 +106,34 @@ class Workbook(Source):
         # Left to itself, the library would round the numbers in a column that also has words.
         dtypes = {at: "float" for at, numbers in enumerate(values) if 0 < numbers.count() < body[at].count()}
         return self._load(sheet, start, schema_sample_rows=None, dtypes=dtypes or None).get_columns()
+
+
+def _refuse_vast_sheets(content: bytes, name: str) -> None:
+    """One forgotten cell in a far corner would make the library ask for more memory than there is."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for part in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            with archive.open(part) as sheet:
+                block = sheet.read(4096)
+                declared = _DECLARED_CORNER.search(block)
+                if not declared or _area(declared[1], int(declared[2])) <= MAX_SHEET_CELLS:
+                    continue
+                # The declared corner also counts cells that are only formatted, and those are harmless.
+                column, row = b"A", 1
+                while block:
+                    for letters, digits in _FILLED_CELL.findall(block):
+                        column, row = max(column, letters, key=_area), max(row, int(digits))
+                    block = (more := sheet.read(BLOCK_BYTES)) and block[-200:] + more
+            if _area(column, row) > MAX_SHEET_CELLS:
+                raise DecibanError(
+                    f"A sheet of {name} has cells as far out as column {column.decode()} and row {row:,}. "
+                    "Clear any stray cells, or save the table as CSV."
+                )
+
+
+def _area(column: bytes, rows: int = 1) -> int:
+    return rows * sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(column[::-1]))
 
 
 def _faithful(typed: pl.Series, text: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ import polars as pl
 
 from deciban.errors import DecibanError
 from deciban.tables import streams
+from deciban.tables.names import first_line
 from deciban.tables.source import SAMPLE_ROWS, Source
 from deciban.tables.streams import Stream
 
@@ -31,7 +32,7 @@ class Parquet(Source):
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise DecibanError(
-                f"{self.name} is a damaged or cut-off Parquet file ({str(error).splitlines()[0]}). "
+                f"{self.name} is a damaged or cut-off Parquet file ({first_line(error)}). "
                 "Copy or export it again."
             ) from error
 
