@@ -4,13 +4,13 @@ import heapq
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deciban.belief import logs
 from deciban.belief.factors import (
     PRIOR,
     Factor,
-    evidence_factor,
+    evidence_factors,
     impossible,
     prior_factor,
     score_factor,
@@ -18,6 +18,9 @@ from deciban.belief.factors import (
 from deciban.belief.typed import Number, Typed
 from deciban.errors import DecibanError, unknown_name
 from deciban.views import Block, Viewable
+
+if TYPE_CHECKING:
+    from deciban.views.charts import Chart
 
 _TIE = 1e-12
 
@@ -115,13 +118,15 @@ class Belief(Viewable, Mapping[Any, float]):
         >>> Belief({"fair": half, "two-headed": half}).update({"a head": {"fair": half, "two-headed": 1}})
         Belief({'fair': Fraction(1, 3), 'two-headed': Fraction(2, 3)})
         """
-        if evidence is not None and not hasattr(evidence, "items"):
-            raise DecibanError(f"The evidence is {evidence!r}. Write it as name={{hypothesis: likelihood}}.")
-        pieces = list(evidence.items()) if evidence is not None else []
-        if pieces and not any(hasattr(likelihoods, "items") for _, likelihoods in pieces):
-            pieces = [("evidence", evidence)]
-        pieces += named.items()
-        return self.with_factors([evidence_factor(str(name), given, self._index()) for name, given in pieces])
+        return self.with_factors(evidence_factors(evidence, named, self._index()))
+
+    def weigh(self, evidence: Mapping[Any, Any] | None = None, /, **named: Mapping[Any, Typed]) -> "Belief":
+        """As `update`, for numbers that are only in proportion to the likelihoods: ratios or densities.
+
+        >>> round(Belief({"ill": 0.2, "well": 0.8}).weigh(scan={"ill": 12, "well": 1})["ill"], 2)
+        0.75
+        """
+        return self.with_factors(evidence_factors(evidence, named, self._index(), is_ratio=True))
 
     def with_factors(self, factors: Sequence[Factor], notes: Sequence[str] = ()) -> "Belief":
         """Bayes' rule itself: multiply by factors that are already checked, and normalise."""
@@ -274,6 +279,12 @@ class Belief(Viewable, Mapping[Any, float]):
         from deciban.belief.show import belief_data
 
         return belief_data(self if against is None else self.explain(against=against))
+
+    def chart(self) -> "Chart":
+        """The waterfall of decibans, from the prior to the answer."""
+        from deciban.belief.pictures import waterfall
+
+        return waterfall(self)
 
     # The mapping
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from deciban.belief import logs
-from deciban.belief.typed import Number, Typed, as_probability
+from deciban.belief.typed import Number, Typed, are_exact, as_number, as_probability
 from deciban.errors import DecibanError, listing, unknown_name
 
 PRIOR = "prior"
@@ -44,9 +44,8 @@ def prior_factor(prior: Mapping[Any, Typed]) -> tuple[Factor, tuple[str, ...]]:
     if not hasattr(prior, "items") or not len(prior):
         raise DecibanError(f"The prior is {prior!r}. Give hypotheses, like {{'ill': 0.2, 'well': 0.8}}.")
     values = _probabilities(prior, "The prior of")
-    exact = all(isinstance(value, Fraction) for value in values)
-    if not exact or not any(isinstance(value, Fraction) for _, value in prior.items()):
-        exact, values = False, list(map(float, values))
+    exact = are_exact([value for _, value in prior.items()])
+    values = values if exact else list(map(float, values))
     total: Any = sum(values) if exact else math.fsum(values)
     if abs(total - 1) > _ROUNDING:
         cure = "Add the hypothesis that is missing" if total < 1 else "Hypotheses must exclude each other"
@@ -57,8 +56,14 @@ def prior_factor(prior: Mapping[Any, Typed]) -> tuple[Factor, tuple[str, ...]]:
     return Factor.of(PRIOR, [value / total for value in values]), notes
 
 
-def evidence_factor(name: str, likelihoods: Mapping[Any, Typed], hypotheses: Mapping[Any, int]) -> Factor:
-    """P(evidence | hypothesis) for exactly these hypotheses."""
+def _ratio(value: Typed, what: str) -> Number:
+    ratio = as_number(Fraction(value) if type(value) is int else value, what)
+    if ratio < 0:
+        raise DecibanError(f"{what} is {value}, but cannot be negative. Evidence against lies from 0 to 1.")
+    return ratio
+
+
+def _evidence_factor(name: str, likelihoods: Any, hypotheses: Mapping[Any, int], is_ratio: bool) -> Factor:
     if not hasattr(likelihoods, "items"):
         raise DecibanError(
             f"The evidence {name!r} is {likelihoods!r}. Give its probability under each hypothesis, "
@@ -70,9 +75,27 @@ def evidence_factor(name: str, likelihoods: Mapping[Any, Typed], hypotheses: Map
             if stranger not in hypotheses:
                 raise unknown_name("hypothesis", stranger, hypotheses, f"for the evidence {name!r}")
         missing = listing(hypothesis for hypothesis in hypotheses if hypothesis not in given)
-        raise DecibanError(f"The evidence {name!r} has no likelihood for {missing}. Give one a hypothesis.")
+        raise DecibanError(
+            f"The evidence {name!r} has no likelihood for {missing}. Each hypothesis needs one."
+        )
     in_order = {hypothesis: given[hypothesis] for hypothesis in hypotheses}
+    if is_ratio:
+        ratios = [_ratio(value, f"The ratio of {name!r} under {key!r}") for key, value in in_order.items()]
+        return Factor.of(name, ratios, is_ratio)
     return Factor.of(name, _probabilities(in_order, f"The likelihood of {name!r} under"))
+
+
+def evidence_factors(
+    evidence: Any, named: Mapping[str, Any], hypotheses: Mapping[Any, int], is_ratio: bool = False
+) -> list[Factor]:
+    """Each piece's likelihoods, for exactly these hypotheses. A lone piece needs no name."""
+    if evidence is not None and not hasattr(evidence, "items"):
+        raise DecibanError(f"The evidence is {evidence!r}. Write it as name={{hypothesis: likelihood}}.")
+    pieces = list(evidence.items()) if evidence is not None else []
+    if pieces and not any(hasattr(likelihoods, "items") for _, likelihoods in pieces):
+        pieces = [("evidence", evidence)]
+    pieces += named.items()
+    return [_evidence_factor(str(name), given, hypotheses, is_ratio) for name, given in pieces]
 
 
 def score_factor(name: str, scores: Sequence[float], count: int) -> Factor:

@@ -49,3 +49,13 @@ def ratio(top: Number, bottom: Number) -> Number:
     if bottom:
         return top / bottom
     return math.inf if top else math.nan
+
+
+def logit(probability: Number) -> float:
+    """The natural log of the odds."""
+    return log(probability) - log(1 - probability)
+
+
+def logistic(log_odds: float) -> float:
+    """The probability that has these log odds."""
+    return 1 / (1 + exp(-log_odds))

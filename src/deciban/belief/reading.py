@@ -1,14 +1,16 @@
 """Users' small tables of costs and of hypotheses."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from deciban.belief.typed import as_number
-from deciban.errors import DecibanError, listing
+from deciban.belief.belief import Belief
+from deciban.belief.typed import Number, as_decimal, as_number, as_probability, two_ways
+from deciban.errors import DecibanError, listing, unknown_name
 from deciban.files import StrPath
 
 _STATE_HEADERS = {"state", "true state", "truth", "true", "actual", "true class", "hypothesis"}
+_PRIOR_HEADERS = {"prior", "priors", "prior probability", "prevalence", "base rate", "p(h)"}
 _CURRENCY = "$€£¥ \xa0"
 
 
@@ -49,6 +51,10 @@ def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
             for row in rows
             for column, cost in zip(header[1:], row[1:], strict=True)
         ]
+    if unclear := two_ways([cost.strip(_CURRENCY) for *_, cost in cells]):
+        raise DecibanError(
+            f"In {path}, the cost {unclear} may have thousands or decimals. Write it like 1250 or 1.25."
+        )
     table: dict[str, dict[str, Any]] = {}
     spellings: dict[str, str] = {}
     for *names, cost in cells:
@@ -56,3 +62,54 @@ def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
         what = f"In {path}, the cost of {action!r} for {state!r}"
         table.setdefault(action, {})[state] = as_number(cost.strip(_CURRENCY), what)
     return table
+
+
+def _likelihood_columns(
+    columns: Sequence[str], seen: Sequence[str], absent: Sequence[str], path: StrPath
+) -> list[tuple[str, bool]]:
+    """The evidence to use, and whether each piece was seen."""
+    by_spelling = {name.casefold(): name for name in columns}
+    asked = [(name, True) for name in (seen if seen or absent else columns)]
+    asked += [(name, False) for name in absent]
+    chosen: dict[str, bool] = {}
+    for name, was_seen in asked:
+        column = by_spelling.get(name.strip().casefold())
+        if column is None:
+            raise unknown_name("evidence", name, columns, f"in {path}")
+        if column in chosen:
+            raise DecibanError(f"The evidence {column!r} is named twice. Name it once, as seen or absent.")
+        chosen[column] = was_seen
+    return list(chosen.items())
+
+
+def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[str] = ()) -> Belief:
+    """Bayes' rule on a table with a row a hypothesis: its name, its prior, then P(evidence | it) by column.
+
+    All the evidence counts as seen, unless `seen` or `absent` names some: then only that is used.
+    """
+    header, rows = _grid(path)
+    keys = [name.casefold() for name in header]
+    priors = [name for name, key in zip(header, keys, strict=True) if key in _PRIOR_HEADERS]
+    if len(priors) != 1 or len(header) < 2:
+        raise DecibanError(
+            f"{path} needs a column of hypotheses and one column named 'prior', then a column for each "
+            f"piece of evidence. Its columns are {listing(header)}."
+        )
+    columns = dict(zip(header, zip(*rows, strict=True), strict=True))
+    prior_cells = columns.pop(priors[0])
+    names = columns.pop(header[keys.index("hypothesis")] if "hypothesis" in keys else next(iter(columns)))
+    _check_names(names, "hypothesis", path)
+
+    def probabilities(column: str, cells: Sequence[str]) -> dict[str, Number]:
+        return {
+            name: as_probability(cell, f"In {path}, {column!r} of {name!r}")
+            for name, cell in zip(names, cells, strict=True)
+        }
+
+    belief = Belief(probabilities(priors[0], prior_cells))
+    for column, was_seen in _likelihood_columns(list(columns), seen, absent, path):
+        chances = probabilities(column, columns[column])
+        if not was_seen:
+            chances = {name: float(1 - as_decimal(chance)) for name, chance in chances.items()}
+        belief = belief.update({column if was_seen else f"no {column}": chances})
+    return belief

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from deciban.belief import logs
@@ -34,12 +34,22 @@ def in_words(names: Sequence[object]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
+def span(interval: tuple[float, float], spell: Callable[[float], str] = number) -> str:
+    return f"{spell(interval[0])} to {spell(interval[1])}"
+
+
+def level_text(level: float) -> str:
+    return f"{level * 100:g}% interval"
+
+
 def from_log(value: float) -> str:
     """exp(value) as text, even beyond a float's range.
 
     >>> from_log(math.log(6.75)), from_log(-2000)
     ('6.75', '2.58e-869')
     """
+    if -1e-4 < value < -1e-9:
+        return f"{math.exp(value):.10g}"  # 0.99998 is not 1
     if math.isinf(value) or abs(value) < 700:
         return number(math.exp(value))
     power, digits = divmod(value / math.log(10), 1)
@@ -49,8 +59,12 @@ def from_log(value: float) -> str:
 def _headline(belief: "Belief") -> Text:
     chance = percent(belief[belief.most_probable])
     if belief.ties:
-        return Text(f"A tie: {in_words(belief.ties)}, {chance} each", "headline")
-    return Text(f"Most probable: {belief.most_probable}, {chance}", "headline")
+        headline = f"A tie: {in_words(belief.ties)}, {chance} each"
+    else:
+        headline = f"Most probable: {belief.most_probable}, {chance}"
+    if belief.hypothesis not in (belief.ties or [belief.most_probable]):
+        headline = f"Probability of {belief.hypothesis}: {percent(belief[belief.hypothesis])}. {headline}"
+    return Text(headline, "headline")
 
 
 def _shown(belief: "Belief") -> list[Any]:

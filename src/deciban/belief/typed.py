@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from fractions import Fraction
 from typing import SupportsFloat
 
@@ -10,6 +11,7 @@ from deciban.errors import DecibanError
 Number = float | Fraction
 Typed = SupportsFloat | str
 
+LARGEST_COUNT = 10**12
 _LONGEST = 100
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, _'’])\d{3}(?:\1\d{3})*(?:\.\d+)?", re.ASCII)
 _POINT_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[. ]\d{3})+,\d+|[+-]?[1-9]\d{0,2}(?:\.\d{3}){2,}", re.ASCII)
@@ -27,6 +29,10 @@ def _decimal(text: str) -> Fraction | None:
     return Fraction(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else None
 
 
+def _two_readings(text: str, what: str) -> DecibanError:
+    return DecibanError(f"{what} is {text!r}, whose point may mark thousands or decimals. Write 1000 or 1.0.")
+
+
 def _parts(text: str, what: str) -> list[Fraction]:
     """The value in the text, or its numerator and denominator. Empty if it is neither."""
     tidy = " ".join(text.casefold().replace("−", "-").split())
@@ -38,9 +44,7 @@ def _parts(text: str, what: str) -> list[Fraction]:
             return [] if share is None else [share / whole]
     words = _OUT_OF.split(tidy)
     if len(words) == 2 and any(map(_POINT_OR_THOUSANDS.fullmatch, words)):
-        raise DecibanError(
-            f"{what} is {text!r}, where the point may mark thousands or decimals. Leave it out."
-        )
+        raise _two_readings(text, what)
     parts = [part for word in words if (part := _decimal(word)) is not None]
     return parts if len(parts) == len(words) <= 2 else []
 
@@ -62,16 +66,16 @@ def parse_number(text: str, what: str = "The number") -> Fraction:
     return parts[0] / parts[1] if len(parts) == 2 else parts[0]
 
 
-def parse_counts(text: str, what: str = "The count") -> tuple[Fraction, Fraction]:
+def parse_counts(text: str, what: str = "The count") -> tuple[float, ...]:
     """Both sides of "7/20" or "7 of 20", not reduced.
 
-    >>> [int(count) for count in parse_counts("10 out of 1,200")]
-    [10, 1200]
+    >>> parse_counts("10 out of 1,200")
+    (10, 1200)
     """
     parts = _parts(text, what)
     if len(parts) != 2:
         raise DecibanError(f"{what} is {text!r}. Give both counts, like 7/20 for 7 out of 20.")
-    return parts[0], parts[1]
+    return tuple(int(part) if part.denominator == 1 else float(part) for part in parts)
 
 
 def as_number(value: Typed, what: str = "The number") -> Number:
@@ -106,3 +110,47 @@ def as_probability(value: Typed, what: str = "The probability") -> Number:
     if number == 0 and isinstance(value, str) and parse_number(value):
         raise DecibanError(f"{what} is {value}, too small to tell from 0. The least is about 1e-308.")
     return number
+
+
+def as_level(value: Typed, what: str = "The level") -> float:
+    """A probability that is neither 0 nor 1, such as an interval's level or a threshold."""
+    level = float(as_probability(value, what))
+    if level in (0, 1):
+        raise DecibanError(f"{what} is {value}, but must lie strictly between 0 and 1, like 95%.")
+    return level
+
+
+def as_count(value: Typed, what: str = "The count") -> int:
+    """A whole number of things."""
+    count = as_number(value, what)
+    if count < 0 or count % 1:
+        raise DecibanError(f"{what} is {value}, but a count is a whole number, 0 or more.")
+    if count > LARGEST_COUNT:
+        raise DecibanError(f"{what} is {value}, above the largest count allowed, {LARGEST_COUNT:,}.")
+    if isinstance(value, str) and _POINT_OR_THOUSANDS.fullmatch(value.strip()):
+        raise _two_readings(value, what)
+    return int(count)
+
+
+def as_decimal(number: Number) -> Fraction:
+    """The number as it was written, so that 1 − 0.99 is exactly 0.01."""
+    return number if isinstance(number, Fraction) else Fraction(repr(number))
+
+
+def are_exact(numbers: Collection[object]) -> bool:
+    """Whether these ask for an exact answer: they hold a fraction, and otherwise only whole numbers."""
+    kinds = set(map(type, numbers))
+    return Fraction in kinds and kinds <= {Fraction, int}
+
+
+def two_ways(cells: Collection[str]) -> str | None:
+    """A cell like 1.250 or 1,250 that the table's other cells do not show how to read.
+
+    >>> two_ways(["1.250", "40"]), two_ways(["1.250", "0.5"]), two_ways(["1,250", "0,5"])
+    ('1.250', None, '1,250')
+    """
+    unsure = [cell for cell in cells if _POINT_OR_THOUSANDS.fullmatch(cell.lstrip("+-").replace(",", "."))]
+    sure = set(cells).difference(unsure)
+    has_points = any("." in cell and not _POINT_GROUPED.fullmatch(cell) for cell in sure)
+    has_commas = any("," in cell and not _GROUPED.fullmatch(cell) for cell in sure)
+    return next((cell for cell in unsure if has_commas or ("." in cell and not has_points)), None)

@@ -113,9 +113,9 @@ def _mark(axes: Axes, mark: Mark) -> None:
         rule(y if mark.x is None else x, color=colour, linewidth=0.9, linestyle=":")
     else:
         axes.plot([x], [y], "o", color=colour, markeredgecolor="white", markersize=8, clip_on=False, zorder=5)
-    # The label goes to the side that has room.
+    # The label goes to the side that has room. Most curves rise, which leaves a point's left side clear.
     across, up = axes.transAxes.inverted().transform(axes.transData.transform((x, y)))
-    leftwards, downwards = across > 0.6, up > 0.85
+    leftwards, downwards = across > (0.6 if mark.y is None else 0.24), up > 0.93
     axes.annotate(
         _text(mark.label, 60),
         (x, y),
@@ -250,7 +250,7 @@ def _branches(axes: Axes, node: Node, left: int, depth: int) -> float:
     corners = [x - 0.45, x + 0.45, x + 0.45, x - 0.45], np.add(depth, [-0.25, -0.25, 0.25, 0.25])
     axes.fill(*corners, facecolor=to_rgba(colour, 0.1 if node.colour == GREY else 0.22), edgecolor=colour)
     axes.text(x, depth - 0.09, _text(node.figure), ha="center", va="center", size=12, weight="bold")
-    axes.text(x, depth + 0.12, _text(node.label, 22), ha="center", va="center", size=9)
+    axes.text(x, depth + 0.12, _text(node.label, 22), ha="center", va="center", size=8.5)
     return x
 
 
