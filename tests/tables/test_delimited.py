@@ -87,6 +87,11 @@ def test_a_title_above_a_single_column(saved):
     assert read_table(saved('May report\n""\ntext\nhello\n')).to_dict(as_series=False) == {"text": ["hello"]}
 
 
+def test_a_plain_header_outranks_a_table_that_another_mark_would_find(saved):
+    path = saved("text,label,note\na;b,x\nc;d,y\n")
+    assert read_table(path).rows() == [("a;b", "x", None), ("c;d", "y", None)]
+
+
 def test_without_a_header(saved):
     options = ReadOptions(header_row=0)
     assert read_table(saved("cheap, meds\nhello\n"), options)["text"].to_list() == ["cheap, meds", "hello"]

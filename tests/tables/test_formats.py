@@ -55,6 +55,16 @@ def test_a_cut_off_file_is_refused(suffix, tmp_path):
         read_table(path)
 
 
+def test_parquet_streams_and_names_an_impossible_date(tmp_path, tiny_blocks, monkeypatch):
+    monkeypatch.setattr("deciban.tables.parquet._SMALL_FILE_CELLS", 0)
+    TABLE.write_parquet(tmp_path / "a.parquet")
+    batches = list(TableFile(tmp_path / "a.parquet").batches())
+    assert len(batches) > 1 and pl.concat(batches).equals(TABLE)
+    pl.DataFrame({"day": [0] * 20 + [2**31 - 1]}).cast(pl.Date).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(DecibanError, match=r"'day'.* row 21"):
+        read_table(tmp_path / "a.parquet")
+
+
 def workbook(path, corner=(0, 0), **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
         for name, rows in sheets.items():

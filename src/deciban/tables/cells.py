@@ -86,10 +86,11 @@ def convert(series: pl.Series, cell_type: CellType, where: Where = "") -> pl.Ser
         return pl.Series(series.name, dtype=_DTYPES[kind]).extend_constant(None, len(series))
     if own_kind == kind or (own_kind, kind) == ("boolean", "number"):
         return _typed(series, kind)
-    if kind == "number" and series.dtype == pl.String and cell_type.decimal == ".":
-        plain = series.cast(pl.Float64, strict=False)
-        if plain.null_count() == series.null_count():
-            return plain.fill_nan(None)
+    if kind == "number" and series.dtype == pl.String and cell_type.decimal:
+        values = numbers.parse_numbers(series, cell_type.decimal)
+        failed = series.filter(values.is_null()) if values.null_count() > series.null_count() else None
+        if failed is None or not _tidy(failed).count():
+            return values.fill_nan(None)
     cells = _tidy(series if series.dtype == pl.String else as_text(series))
     if kind == "boolean":
         values = cells.str.to_lowercase().replace_strict(_LOOSE_TRUTHS, default=None, return_dtype=pl.Boolean)

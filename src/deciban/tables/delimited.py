@@ -19,6 +19,7 @@ _NO_DELIMITER = "\0"
 _LAYOUT_ROWS = 100
 _LAYOUT_CELLS = 20_000
 _MAX_SPARE_CELLS = 20_000
+_MISLEADING_STARTS = (b"x", b"(", b"\x1f", b"\xef", b"\n", b"\r")
 _DECLARED = re.compile(rb'"?sep=([^\w"\r\n])"?\r?\n')
 _USUAL_DECIMAL = {",": ".", ";": ","}
 
@@ -108,10 +109,13 @@ class Delimited(Source):
         return self._read(regular, max(self._width, int(widths[widest])))
 
     def _read(self, regular: bytes, width: int) -> pl.DataFrame:
-        # A header of our own fixes the width, and keeps Polars from taking the first bytes for compression.
         names = [f"c{position}" for position in range(width)]
+        # Polars would take some first bytes for compression or a byte-order mark; a header hides them.
+        hidden = regular.startswith(_MISLEADING_STARTS)
         return pl.read_csv(
-            b"".join([self._mark.join(map(str.encode, names)), b"\n", regular]),
+            b"%b\n%b" % (self._mark.join(map(str.encode, names)), regular) if hidden else regular,
+            has_header=hidden,
+            missing_columns="insert",
             separator=self._mark.decode(),
             quote_char='"' if self._quotes else None,
             schema=dict.fromkeys(names, pl.String),

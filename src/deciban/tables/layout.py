@@ -95,31 +95,43 @@ def _is_preamble(rows: Rows, filled: Mapping[int, list[int]], order: Sequence[in
 
 def find_delimiter(splits: Mapping[str, Rows], header_row: int | None) -> str | None:
     """The mark under which the rows agree best with their header, or None for a single column."""
-    agreement = {mark: _agreement(rows, mark, header_row) for mark, rows in splits.items()}
-    best = max(agreement, key=lambda mark: agreement[mark], default=None)
-    return best if best is not None and agreement[best][0] else None
+    scores = {mark: score for mark, rows in splits.items() if (score := _agreement(rows, mark, header_row))}
+    return max(scores, key=lambda mark: scores[mark], default=None)
 
 
-def _agreement(rows: Rows, mark: str, header_row: int | None) -> tuple[bool, float, int]:
-    """Whether the mark can be the delimiter, the share of rows as wide as the header, and that width."""
+class _Agreement(NamedTuple):
+    """How well a mark serves as the delimiter. The fields compare in order of importance."""
+
+    splits_first_row_into_names: bool
+    share_as_wide_as_header: float
+    width: int
+
+
+def _agreement(rows: Rows, mark: str, header_row: int | None) -> _Agreement | None:
+    """None if the mark cannot be the delimiter."""
     at = find_header(rows) if header_row is None else max(0, header_row - 1)
     if at is None or at >= len(rows) or len(rows[at]) < 2:
-        return False, 0.0, 0
+        return None
     header, body = rows[at], [row for row in rows[at + 1 :] if _filled(row)]
     width = len(header)
     fitting = sum(len(row) == width or (len(row) > width and _filled(row)[-1] < width) for row in body)
     share = fitting / len(body) if body else 1.0
     prose = mark in ",;" and all(cell[:1] in (" ", "") for cell in header[1:])
+    split = sum(len(row) > 1 for row in body)
+    titled = header_row is None and any(map(_filled, rows[:at]))
     if header_row == 0:
-        return share >= 0.9 and not prose, share, width
-    titles = [row for row in rows[:at] if _filled(row)]
-    if titles and header_row is None:
+        possible = share >= 0.9 and not prose
+    elif titled:
         # A lone name above lines of prose is the header of one column, not a title above a table.
-        split = sum(len(row) > 1 for row in body)
         needed = 0.6 if _reads_as_names(header) and not prose else 0.8
         wordy = prose and bool(_filled(rows[at - 1]) or fitting < len(body))
-        return bool(body) and split >= needed * len(body) and not wordy and _has_a_name(header), share, width
-    return not (prose and share < 0.5 and not any(len(row) > 1 for row in body)), share, width
+        possible = bool(body) and split >= needed * len(body) and not wordy and _has_a_name(header)
+    else:
+        possible = not (prose and body and not split)
+    plain = (
+        not (titled or prose or header_row == 0) and _reads_as_names(header) and not _reads_as_title(header)
+    )
+    return _Agreement(plain and split > 0, share, width) if possible else None
 
 
 def _has_a_name(row: Sequence[str]) -> bool:

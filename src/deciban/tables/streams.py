@@ -56,7 +56,13 @@ def not_in_encoding(place: str, encoding: str | None) -> DecibanError:
 
 def _whole_characters(file: Any, size: int) -> bytes:
     """A block that runs on to the end of a line, or at least of a character."""
-    block: bytes = file.read(size) + file.readline(_LINE_END_SEARCH)
+    if isinstance(file, gzip.GzipFile):
+        block = file.read(size) + file.readline(_LINE_END_SEARCH)
+    else:
+        start = file.seek(size, os.SEEK_CUR) - size  # looking ahead saves copying the block
+        size += len(file.readline(_LINE_END_SEARCH))
+        file.seek(start)
+        block = file.read(size)
     if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return block + bytes(file.read(len(block) % 2))
     ahead = file.peek(3)[:3]
