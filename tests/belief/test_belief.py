@@ -189,3 +189,9 @@ def test_the_working_is_shown():
 def test_the_working_of_many_hypotheses_sums_the_rest():
     belief = Belief(dict.fromkeys(range(20), 0.05)).update(x={h: 0.5 if h < 8 else 0.25 for h in range(20)})
     assert "12 others 0.6 0.15 42.9%" in " ".join(str(belief).split())
+
+
+def test_only_true_certainty_is_shown_as_certain():
+    overwhelming = str(Belief.from_log_scores("ab", [0, -2000]))
+    assert ">99.9999%" in overwhelming and "<0.0001%" in overwhelming
+    assert "a, 100%" in str(Belief.from_log_scores("ab", [0, -math.inf]))

@@ -57,6 +57,7 @@ def test_rate(typed):
     ("line", "message"),
     [
         ("rule", "Give either --prior"),
+        ("rule --prior 1:4", "looks like odds"),
         ("rule --prior 20", "Did you mean 20%"),
         ("rule --prior a=0.2 --prior b=0.3", "sum to 0.5"),
         ("rule --prior a=0.5 --prior a=0.5", "two priors"),

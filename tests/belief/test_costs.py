@@ -28,6 +28,13 @@ def test_many_rows_agree_with_one_at_a_time_ties_included():
     assert len(ROUTING.choose_many(np.empty((0, 3)), "ABC")) == 0
 
 
+def test_many_blocks_of_rows_and_many_actions():
+    random = np.random.default_rng(0)
+    rows, table = random.dirichlet([1] * 2, 9000), random.random((300, 2)) + np.linspace(1, 0, 300)[:, None]
+    costs = Costs({action: dict(enumerate(row)) for action, row in enumerate(table)})
+    assert (costs.choose_many(rows, range(2)) == (rows @ table.T).argmin(axis=1)).all()
+
+
 def test_states_in_a_file_match_classes_of_any_type():
     assert Costs({"act": {"TRUE": 1, "false": 2}}).matrix([False, True]) == [[2, 1]]
 
@@ -60,6 +67,7 @@ def test_bad_costs(attempt, message):
         "action,ill,well\ntreat,0,40.5\nwait,1200,0\n",
         ',ill,well\ntreat,$0,$40.50\n\nwait,"$1,200",0\n',
         "Action;ill;well\r\ntreat;0;40,5\r\nwait;1.200,00 €;0\r\n",
+        "ill,Action,,well,Notes\n0,treat,,40.5,cheap\n1200,wait,,0,\n1200,Total,,40.5,\n",
         "Truth,treat,wait\nill,0,1200\nwell,40.5,0\n",
         "state,action,cost\nill,treat,0\nwell,Treat,40.5\nill,wait,1200\nwell,wait,0\n",
     ],
@@ -75,6 +83,7 @@ def test_layouts_of_a_file(text, tmp_path):
         ("action,ill,well\ntreat,0,\nwait,1,0\n", "'treat' for 'well' is empty"),
         ("action,ill,well\ntreat,0,1\nTreat,1,0\n", "'treat' more than once"),
         ("action;ill;well\ntreat;0;40\nwait;1.200;0\n", "1.200 may have thousands or decimals"),
+        ("action,ill,well,unsure\n,0,1,2\n,1,0,2\n", "names no action"),
         ("action,cost\ntreat,1\n", "a column of costs for each state"),
     ],
 )

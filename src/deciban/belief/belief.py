@@ -263,6 +263,11 @@ class Belief(Viewable, Mapping[Any, float]):
         return [factor for batch in reversed(batches) for factor in batch]
 
     @property
+    def log_scores(self) -> tuple[float, ...]:
+        """The sum of the steps' log scores, in the hypotheses' order. It is -inf only for the impossible."""
+        return tuple(self._logs())
+
+    @property
     def compared(self) -> tuple[int, int]:
         """The positions of `hypothesis` and `against`."""
         if self._pair is None:

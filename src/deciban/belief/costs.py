@@ -17,10 +17,23 @@ if TYPE_CHECKING:
     from deciban.files import StrPath
 
 _TIE = 1e-12
+_BLOCK = 8192
 
 
 def _spelling(name: object) -> str:
     return " ".join(str(name).casefold().split())
+
+
+def _probability_rows(probabilities: "ArrayLike", states: int) -> "NDArray[np.float64]":
+    import numpy as np
+
+    chances = np.asarray(probabilities, dtype=np.float64)
+    if chances.ndim != 2 or chances.shape[1] != states:
+        raise DecibanError(f"The probabilities have shape {chances.shape}, not (rows, {states}).")
+    if chances.size and not (chances.min() >= 0 and chances.max() <= 1 + 1e-6):
+        row = int(np.argmin(((chances >= 0) & (chances <= 1 + 1e-6)).all(axis=1)))
+        raise DecibanError(f"Row {row} holds {chances[row]}, but probabilities lie from 0 to 1.")
+    return chances
 
 
 @dataclass(frozen=True)
@@ -127,14 +140,7 @@ class Costs(Viewable):
         """Expected costs by (row, action), from probabilities by (row, state)."""
         import numpy as np
 
-        chances = np.asarray(probabilities, dtype=np.float64)
-        if chances.ndim != 2 or chances.shape[1] != len(states):
-            raise DecibanError(f"The probabilities have shape {chances.shape}, not (rows, {len(states)}).")
-        if chances.size and not (chances.min() >= 0 and chances.max() <= 1 + 1e-6):
-            row = int(np.argmin(((chances >= 0) & (chances <= 1 + 1e-6)).all(axis=1)))
-            raise DecibanError(f"Row {row} holds {chances[row]}, but probabilities lie from 0 to 1.")
-        # Computed a row an action, so that a search across the few actions runs along whole rows.
-        return np.transpose(np.array(self.matrix(states)) @ chances.T)
+        return np.transpose(np.array(self.matrix(states)) @ _probability_rows(probabilities, len(states)).T)
 
     def choose_many(self, probabilities: "ArrayLike", states: Sequence[Hashable]) -> "NDArray[np.intp]":
         """For each row of probabilities, the position in `actions` of its best action.
@@ -145,14 +151,19 @@ class Costs(Viewable):
         """
         import numpy as np
 
-        expected = self.expected(probabilities, states).T
-        least = expected.min(axis=0)
-        least += _TIE * np.abs(least)
-        best = np.zeros(len(least), np.intp)
-        undecided = np.ones(len(least), np.bool_)
-        for costs in expected[:-1]:
-            undecided &= costs > least
-            best += undecided
+        table, chances = np.array(self.matrix(states)), _probability_rows(probabilities, len(states))
+        best = np.empty(len(chances), np.intp)
+        # Blocks stay in cache, and each pass over the few actions runs along whole rows.
+        for start in range(0, len(chances), _BLOCK):
+            expected = table @ chances[start : start + _BLOCK].T
+            least = expected.min(axis=0)
+            least += _TIE * np.abs(least)
+            undecided = np.ones(len(least), np.bool_)
+            passed_over = np.zeros(len(least), np.min_scalar_type(len(table)))
+            for costs in expected[:-1]:
+                undecided &= costs > least
+                passed_over += undecided
+            best[start : start + _BLOCK] = passed_over
         return best
 
     def view(self) -> list[Block]:

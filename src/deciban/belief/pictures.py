@@ -13,7 +13,7 @@ from deciban.belief.quadrature import Floats
 from deciban.belief.rule import PriorSweep
 from deciban.belief.screening import Screening, Stage
 from deciban.belief.screening_view import outcome
-from deciban.belief.show import level_text, span, weights
+from deciban.belief.show import level_text, shown_chances, span, weights
 from deciban.belief.study import holding, log_odds_interval
 from deciban.views import decibans, percent
 from deciban.views.charts import GREY, Axis, Bars, Density, Layer, Line, Mark, Node, Panels, Plot, Tree
@@ -35,13 +35,14 @@ def waterfall(belief: Belief) -> Bars:
     # Certainty is infinitely far away, so it is drawn just beyond everything else.
     drawn = [max(-reach, min(reach, step)) for step in steps]
     *starts, end = accumulate(drawn, initial=0.0)
+    chance = percent(shown_chances(belief)[belief.hypothesis])
     return Bars(
         labels=[*names, "posterior"],
         values=[*drawn, end],
         starts=[*starts, 0],
         texts=list(map(decibans, (*steps, belief.decibans))),
         colours=[GREY, *(_ORANGE if step < 0 else _BLUE for step in steps[1:]), GREY],
-        title=f"The probability of {belief.hypothesis} is {percent(belief[belief.hypothesis])}",
+        title=f"The probability of {belief.hypothesis} is {chance}",
         x=Axis(f"decibans for {belief.hypothesis} against {belief.against} (0 is even odds)"),
     )
 

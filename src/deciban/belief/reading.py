@@ -1,7 +1,7 @@
 """Users' small tables of costs and of hypotheses."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from deciban.belief.belief import Belief
@@ -11,19 +11,41 @@ from deciban.files import StrPath
 
 _STATE_HEADERS = {"state", "true state", "truth", "true", "actual", "true class", "hypothesis"}
 _PRIOR_HEADERS = {"prior", "priors", "prior probability", "prevalence", "base rate", "p(h)"}
-_CURRENCY = "$€£¥ \xa0"
+_REMARKS = {"note", "notes", "remark", "remarks", "comment", "comments", "description"}
+_TOTALS = {"total", "totals", "sum"}
+_NO_CURRENCY = str.maketrans("", "", "$€£¥")
 
 
-def _grid(path: StrPath) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows that are not blank, as trimmed text."""
+def _is_remarks(name: str, cells: Sequence[str]) -> bool:
+    return name.casefold() in _REMARKS and (not any(cells) or any(map(str.isalpha, "".join(cells))))
+
+
+def _grid(path: StrPath, name_headers: Collection[str]) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows as trimmed text, without what only a human reader needs.
+
+    A column that has one of `name_headers` is moved to the front.
+    """
     from deciban.tables import read_table
 
-    table = read_table(path)
-    rows = [["" if cell is None else str(cell).strip() for cell in row] for row in table.iter_rows()]
-    rows = [row for row in rows if any(row)]
+    columns = {
+        column.name.strip(): ["" if cell is None else str(cell).strip() for cell in column]
+        for column in read_table(path).iter_columns()
+    }
+    header = [name for name, cells in columns.items() if not _is_remarks(name, cells)]
+    header.sort(key=lambda name: name.casefold() not in name_headers)
+    rows = [list(row) for row in zip(*(columns[name] for name in header), strict=True)]
+    rows = [row for row in rows if row[0] or any(map(str.isdigit, "".join(row)))]  # not blank, nor units
+    if rows and rows[-1][0].casefold().rstrip(":") in _TOTALS:
+        rows.pop()
     if not rows:
         raise DecibanError(f"{path} has no rows under its header.")
-    return [name.strip() for name in table.columns], rows
+    return header, rows
+
+
+def _amount(cell: str) -> str:
+    """A cost without its currency. Accountants put a negative one in brackets."""
+    is_negative = cell.startswith("(") and cell.endswith(")")
+    return ("-" + cell[1:-1] if is_negative else cell).translate(_NO_CURRENCY).strip()
 
 
 def _check_names(names: Iterable[str], what: str, path: StrPath) -> None:
@@ -36,7 +58,7 @@ def _check_names(names: Iterable[str], what: str, path: StrPath) -> None:
 
 def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
     """{action: {state: cost}}, from any of the layouts that `Costs.read` describes."""
-    header, rows = _grid(path)
+    header, rows = _grid(path, {"action"})
     keys = [name.casefold() for name in header]
     if sorted(keys) == ["action", "cost", "state"]:
         cells = [tuple(row[keys.index(key)] for key in ("action", "state", "cost")) for row in rows]
@@ -51,7 +73,7 @@ def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
             for row in rows
             for column, cost in zip(header[1:], row[1:], strict=True)
         ]
-    if unclear := two_ways([cost.strip(_CURRENCY) for *_, cost in cells]):
+    if unclear := two_ways([_amount(cost) for *_, cost in cells]):
         raise DecibanError(
             f"In {path}, the cost {unclear} may have thousands or decimals. Write it like 1250 or 1.25."
         )
@@ -60,7 +82,7 @@ def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
     for *names, cost in cells:
         action, state = (spellings.setdefault(name.casefold(), name) for name in names)
         what = f"In {path}, the cost of {action!r} for {state!r}"
-        table.setdefault(action, {})[state] = as_number(cost.strip(_CURRENCY), what)
+        table.setdefault(action, {})[state] = as_number(_amount(cost), what)
     return table
 
 
@@ -87,7 +109,7 @@ def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[st
 
     All the evidence counts as seen, unless `seen` or `absent` names some: then only that is used.
     """
-    header, rows = _grid(path)
+    header, rows = _grid(path, {"hypothesis"})
     keys = [name.casefold() for name in header]
     priors = [name for name, key in zip(header, keys, strict=True) if key in _PRIOR_HEADERS]
     if len(priors) != 1 or len(header) < 2:
@@ -97,7 +119,7 @@ def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[st
         )
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
     prior_cells = columns.pop(priors[0])
-    names = columns.pop(header[keys.index("hypothesis")] if "hypothesis" in keys else next(iter(columns)))
+    names = columns.pop(next(iter(columns)))
     _check_names(names, "hypothesis", path)
 
     def probabilities(column: str, cells: Sequence[str]) -> dict[str, Number]:

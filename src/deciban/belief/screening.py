@@ -223,9 +223,20 @@ def _belief(prevalence: Number, series: Sequence[tuple[Accuracy, bool | None]], 
     for count, (test, result) in enumerate(series, 1):
         name = f"{f'test {count} ' if len(series) > 1 else ''}{'negative' if result is False else 'positive'}"
         factors.append(Factor.of(name, [kind(chance) for chance in test.likelihoods(result is not False)]))
-    if series[0][1] is None:  # either result may come, so each must be possible
-        belief.with_factors([Factor.of("negative", series[0][0].likelihoods(False))])
-    return belief.with_factors(factors).explain(CONDITION)
+    try:
+        if series[0][1] is None:  # either result may come, so each must be possible
+            belief.with_factors([Factor.of("negative", series[0][0].likelihoods(False))])
+        return belief.with_factors(factors).explain(CONDITION)
+    except DecibanError:
+        which = "one of the two results" if series[0][1] is None else "this result"
+        cure = (
+            "The study is too small to have seen it: add 1 to each of its four counts."
+            if series[0][0].study
+            else "A prevalence, sensitivity or specificity of exactly 0 or 100% rules it out: check them."
+        )
+        raise DecibanError(
+            f"With these numbers, {which} is impossible both with and without the condition. {cure}"
+        ) from None
 
 
 def _crowd(prevalence: Number, series: Sequence[tuple[Accuracy, bool | None]]) -> int:

@@ -20,7 +20,8 @@ def outcome(stage: Stage) -> str:
 
 def _chance(answer: Screening, probability: Number, key: str) -> str:
     text = percent(probability)
-    if key in answer.intervals and probability in (0, 1):  # a study's empty cell proves no certainty
+    # A certainty that comes from a study's empty cell is no certainty.
+    if key in answer.intervals and probability in (0, 1) and 0 < answer.prevalence < 1:
         return f"{span(answer.intervals[key], percent)} ({level_text(answer.level)})"
     if key in answer.intervals:
         return f"{text} ({level_text(answer.level)} {span(answer.intervals[key], percent)})"

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from deciban.belief import logs
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _HYPOTHESES_SHOWN = 8
 _STEPS_SHOWN = 12
 _STEPS_WORKED = 8
+_NEARLY_ZERO, _NEARLY_ONE = 1e-300, 1 - 1e-15
 
 
 def plain(name: object) -> Any:
@@ -56,14 +57,27 @@ def from_log(value: float) -> str:
     return f"{10**digits:.3g}e{power:+.0f}"
 
 
-def _headline(belief: "Belief") -> Text:
-    chance = percent(belief[belief.most_probable])
+def _hedged(chances: Iterable[float], log_scores: Sequence[float]) -> list[float]:
+    """The chances, without the certainties that are only a float's rounding."""
+    most = 1.0 if len(log_scores) - log_scores.count(-math.inf) == 1 else _NEARLY_ONE
+    return [
+        0.0 if score == -math.inf else min(max(float(chance), _NEARLY_ZERO), most)
+        for chance, score in zip(chances, log_scores, strict=True)
+    ]
+
+
+def shown_chances(belief: "Belief") -> dict[Any, float]:
+    return dict(zip(belief, _hedged(belief.probabilities.values(), belief.log_scores), strict=True))
+
+
+def _headline(belief: "Belief", chances: Mapping[Any, float]) -> Text:
+    chance = percent(chances[belief.most_probable])
     if belief.ties:
         headline = f"A tie: {in_words(belief.ties)}, {chance} each"
     else:
         headline = f"Most probable: {belief.most_probable}, {chance}"
     if belief.hypothesis not in (belief.ties or [belief.most_probable]):
-        headline = f"Probability of {belief.hypothesis}: {percent(belief[belief.hypothesis])}. {headline}"
+        headline = f"Probability of {belief.hypothesis}: {percent(chances[belief.hypothesis])}. {headline}"
     return Text(headline, "headline")
 
 
@@ -73,11 +87,11 @@ def _shown(belief: "Belief") -> list[Any]:
     return list(dict.fromkeys([*leaders, belief.hypothesis, belief.against]))
 
 
-def _ranking(belief: "Belief") -> Table:
+def _ranking(belief: "Belief", chances: Mapping[Any, float]) -> Table:
     shown = _shown(belief)
-    lines = [(str(name), float(belief[name])) for name in shown]
+    lines = [(str(name), chances[name]) for name in shown]
     if len(belief) > len(shown):
-        rest = math.fsum(chance for name, chance in belief.items() if name not in shown)
+        rest = math.fsum(chance for name, chance in chances.items() if name not in shown)
         lines.append((plural(len(belief) - len(shown), "other"), rest))
     return Table(("", "", ""), [(name, percent(chance), Bar(chance)) for name, chance in lines], align="lrl")
 
@@ -89,7 +103,7 @@ def _working(belief: "Belief", factors: Sequence[Factor]) -> list[Block]:
     tables: list[Block] = []
     for count, factor in enumerate(factors[1:], 1):
         products = [before + score for before, score in zip(log_prior, factor.log_scores, strict=True)]
-        total, posterior = logs.log_sum(products), logs.softmax(products)
+        total, posterior = logs.log_sum(products), _hedged(logs.softmax(products), products)
         rows: list[Sequence[Cell]] = [
             (str(name), *map(from_log, figures), percent(chance), Bar(chance))
             for name, chance, *figures in zip(
@@ -148,11 +162,12 @@ def belief_blocks(belief: "Belief") -> list[Block]:
     factors = belief.factors
     by_hand = all(factor.values is not None for factor in factors)
     notes = list(belief.notes)
-    blocks: list[Block] = [_headline(belief)]
+    chances = shown_chances(belief)
+    blocks: list[Block] = [_headline(belief, chances)]
     if by_hand and 1 < len(factors) <= 1 + _STEPS_WORKED:
         blocks += _working(belief, factors)
     elif len(belief) > 1:
-        blocks.append(_ranking(belief))
+        blocks.append(_ranking(belief, chances))
     if len(factors) > 1 and len(belief) > 1:
         blocks.append(_weighing(belief, with_odds=by_hand))
     if len(factors) > 1 and (log_evidence := belief.log_evidence) is not None:

@@ -18,6 +18,7 @@ _POINT_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[. ]\d{3})+,\d+|[+-]?[1-9]\d{0
 _DECIMAL = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?", re.ASCII)
 _POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _OUT_OF = re.compile(r" ?/ ?| (?:in|out of|of|per) ")
+_PLAIN_SIGNS = str.maketrans("−０１２３４５６７８９．％／", "-0123456789.%/")
 _PER = {"%": 100, "percent": 100, "per cent": 100, "‰": 1000}
 
 
@@ -35,7 +36,7 @@ def _two_readings(text: str, what: str) -> DecibanError:
 
 def _parts(text: str, what: str) -> list[Fraction]:
     """The value in the text, or its numerator and denominator. Empty if it is neither."""
-    tidy = " ".join(text.casefold().replace("−", "-").split())
+    tidy = " ".join(text.casefold().translate(_PLAIN_SIGNS).split())
     if len(tidy) > _LONGEST:
         raise DecibanError(f"{what} is {len(tidy):,} characters long; a number may have {_LONGEST}.")
     for sign, whole in _PER.items():

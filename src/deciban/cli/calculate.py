@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from deciban import belief as calculators
-from deciban.belief import Belief, Costs, as_probability, bayes, read_hypotheses, vary_prior
+from deciban.belief import Belief, as_probability, bayes, vary_prior
 from deciban.belief.typed import as_decimal
 from deciban.cli.output import JsonFlag, note, show
 from deciban.errors import DecibanError, listing
@@ -33,7 +33,7 @@ class _Report(Viewable):
         has_evidence = len(belief) > 1 and len(belief.factors) > 1
         self.answer, self.vary = answer, vary
         self.sweep = vary_prior(belief, threshold=threshold) if has_evidence or vary else None
-        self.choice = Costs.read(costs).choose(belief) if costs else None
+        self.choice = calculators.Costs.read(costs).choose(belief) if costs else None
 
     def view(self) -> list[Block]:
         blocks = self.answer.view()
@@ -70,6 +70,8 @@ def _priors(options: Sequence[str]) -> dict[str, Any]:
             raise DecibanError(
                 f"--prior {option} has several numbers. Give --prior NAME=P for each hypothesis."
             )
+        if len(numbers) > 1 and all(number.strip().isdigit() for number in numbers):
+            raise DecibanError(f"--prior {option} looks like odds. Give probabilities: odds of 1:4 are 1/5.")
         if name in priors:
             raise DecibanError(f"The hypothesis {name!r} has two priors. Give it one.")
         for number in numbers:
@@ -161,8 +163,10 @@ def rule(
         raise DecibanError("--seen and --absent name a table's columns. Give the table, or use --evidence.")
     if evidence_probability is not None:
         belief, evidence = _from_evidence_probability(prior or [], evidence, evidence_probability), []
+    elif table:
+        belief = calculators.read_hypotheses(table, seen or (), absent or ())
     else:
-        belief = read_hypotheses(table, seen or (), absent or ()) if table else Belief(_priors(prior or []))
+        belief = Belief(_priors(prior or []))
     for option in evidence:
         belief = belief.update(_piece("--evidence", option, belief))
     for option in ratio:
