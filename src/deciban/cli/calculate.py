@@ -37,8 +37,10 @@ class _Report(Viewable):
 
     def view(self) -> list[Block]:
         blocks = self.answer.view()
-        if self.sweep:
-            blocks += self.sweep.view() if self.vary else [Text(self.sweep.summary(), "note")]
+        if self.sweep and self.vary:
+            blocks += self.sweep.view()
+        elif self.sweep and self.sweep.flips_at is not None:
+            blocks.append(Text(self.sweep.summary(), "note"))
         return blocks + (self.choice.view() if self.choice else [])
 
     def to_dict(self) -> dict[str, Any]:
