@@ -1,0 +1,336 @@
+"""The questions that can be put to a product of factors, and which plan answers each."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from deciban.network.engine.plan import Plan, Scopes, Sketch, make_plan, sketch
+from deciban.network.engine.propagate import run, run_cases, run_logs
+from deciban.network.engine.triangulate import Floats, Ints, Mask
+from deciban.threads import map_threads, thread_count
+
+MEMORY_LIMIT = 4 * 2**30
+
+_SAFE_TOTAL = 1e-200  # above it, nothing that underflowed can have mattered
+_LANES = 32  # cases side by side
+_LANES_MEMORY = 2**27
+_BLOCK_ENTRIES = 2**21  # of answers that are held at once while they are summed
+_PLANS_KEPT = 8
+
+
+class Factor(NamedTuple):
+    """A non-negative table with one axis for each of its (distinct) variables."""
+
+    variables: Sequence[int]
+    table: NDArray[Any]
+
+
+class Engine:
+    """Sums and maxima of a product of factors over variables 0, 1, … with the given numbers of states.
+
+    Findings are `states`: an int64 array with each variable's state, or -1. Each answer comes with the
+    logarithm of the total, which is log P(findings) in a Bayesian network. Where that is -inf, the
+    findings are impossible and the tables mean nothing.
+
+    With `logs`, the tables hold logarithms. With `conditional`, factor i is the distribution of variable i
+    given its other variables, so that those which nothing depends on can be left out; any further
+    factors are arbitrary.
+
+    >>> engine = Engine([2, 2], [Factor([0], np.array([1.0, 3.0])), Factor([0, 1], np.eye(2) + 1)])
+    >>> log_total, (second,) = engine.joints([[1]])
+    >>> round(math.exp(log_total)), (second * 12).round().tolist()
+    (12, [5.0, 7.0])
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        factors: Sequence[Factor],
+        *,
+        logs: bool = False,
+        conditional: bool = False,
+        memory_limit: float = MEMORY_LIMIT,
+    ) -> None:
+        self.sizes = list(sizes)
+        self.memory_limit = memory_limit
+        #: Variable i's marginal is `flat[offsets[i] : offsets[i + 1]]`.
+        self.offsets = [0, *accumulate(self.sizes)]
+        self.factor_scopes = [tuple(factor.variables) for factor in factors]
+        self._conditionals = len(sizes) if conditional else 0
+        # A variable that no factor mentions still counts in the total.
+        idle = sorted(set(range(len(sizes))).difference(*self.factor_scopes))
+        self._padding = [np.ones(sizes[variable]) for variable in idle]
+        scopes = [*self.factor_scopes, *((variable,) for variable in idle)]
+        entries = [factor.table.size for factor in factors] + [sizes[variable] for variable in idle]
+        bare = Scopes(
+            np.array(sizes, np.int64),
+            np.array([0, *accumulate(map(len, scopes))], np.int64),
+            np.fromiter(chain(*scopes), np.int64),
+            np.array([0, *accumulate(entries)], np.int64),
+            len(scopes),
+            0,
+        )
+        self._singles = bare.asking([(variable,) for variable in range(len(sizes))], math.inf)
+        self._all, self._none = np.ones(len(sizes), np.bool_), np.zeros(len(sizes), np.bool_)
+        self._blank = np.full(len(sizes), -1, np.int64)
+        # What underflows is multiplied by at most one in a Bayesian network, and else by at most the
+        # number of joint states.
+        spread = 0.0 if conditional else sum(map(math.log, sizes))
+        self._safe_total = _SAFE_TOTAL * math.exp(spread) if spread < 400 else math.inf
+        # Planning afresh costs about as much as running a tree with this many entries.
+        self._planning_cost = 12_000 + 200 * len(sizes)
+        self._batch_plans: dict[object, Plan] = {}
+        self._asked = 0
+        self._set_tables([factor.table for factor in factors], logs)
+
+    def _set_tables(self, tables: Sequence[NDArray[Any]], logs: bool) -> None:
+        parts = [np.asarray(table, np.float64).ravel() for table in tables]
+        parts += [table - 1 if logs else table for table in self._padding]
+        self._given, self._logs = np.concatenate([np.empty(0), *parts]), logs
+        # Arbitrary factors are scaled to a largest entry of one.
+        self._scales = np.zeros(len(parts))
+        for index in range(self._conditionals, len(parts)):
+            if (largest := parts[index].max()) > (-math.inf if logs else 0):
+                self._scales[index] = largest if logs else math.log(largest)
+        self._log_scale = math.fsum(self._scales)
+        for name in ("_log_values", "_standing"):
+            self.__dict__.pop(name, None)
+        self._values = np.exp(self._log_values) if logs or self._scales.any() else self._given
+
+    @cached_property
+    def _log_values(self) -> Floats:
+        bounds = np.append(self._singles.offsets[: len(self._scales)], len(self._given))
+        with np.errstate(divide="ignore"):
+            logs: Floats = self._given if self._logs else np.log(self._given)
+        return logs - np.repeat(self._scales, np.diff(bounds))
+
+    def with_tables(self, tables: Sequence[NDArray[Any]], *, logs: bool = False) -> "Engine":
+        """An engine with other numbers in the same factors, which shares this one's plans for batches."""
+        other = copy.copy(self)
+        other._set_tables(tables, logs)
+        return other
+
+    def blank(self) -> Ints:
+        """A fresh `states` array with no findings."""
+        return self._blank.copy()
+
+    def _mask(self, variables: Sequence[int] | None) -> Mask:
+        if variables is None:
+            return self._all
+        mask = self._none.copy()
+        mask[list(variables)] = True
+        return mask
+
+    def _cut(self, scopes: Scopes, asked: Mask, states: Ints, late: Mask | None = None) -> Sketch:
+        """A question for one case, with its findings cut out of the graph."""
+        late = self._none if late is None else late
+        return sketch(scopes, self._conditionals, asked, states, self._none, late, 1)
+
+    def _whole(self, scopes: Scopes, watched: Mask, uses: float) -> Sketch:
+        """A question for any findings on the watched variables."""
+        asked = np.ones(len(scopes.starts) - 1 - scopes.factors, np.bool_)
+        return sketch(scopes, self._conditionals, asked, self._blank, watched, self._none, uses)
+
+    def _load(self, plan: Plan) -> Floats:
+        work = np.ones(plan.size)
+        run(plan.loads, plan.links, plan.maps, self._values, self._blank, work)
+        return work
+
+    def _run_logs(self, plan: Plan) -> tuple[float, Floats]:
+        work = np.zeros(plan.size)
+        run_logs(plan.loads, plan.links, plan.maps, self._log_values, work)
+        return run_logs(plan.steps, plan.links, plan.maps, self._log_values, work) + self._log_scale, work
+
+    def _answer(self, question: Sketch) -> tuple[float, Floats]:
+        plan = make_plan(question, self.memory_limit)
+        if self._safe_total < math.inf:
+            work = self._load(plan)
+            total = run(plan.steps, plan.links, plan.maps, self._values, self._blank, work)
+            if total > self._safe_total:
+                return math.log(total) + self._log_scale, work[: plan.answer_size].copy()
+            del work
+        log_total, work = self._run_logs(plan)
+        return log_total, np.exp(np.minimum(work[: plan.answer_size], 0))
+
+    def tree_size(self) -> float:
+        """The entries in the tables of a junction tree for every marginal, with no findings."""
+        return self._cut(self._singles, self._all, self._blank).buckets.entries
+
+    @cached_property
+    def _standing(self) -> tuple[Plan, Floats] | None:
+        """One loaded tree for all findings, where running it is quicker than planning for each."""
+        if self._safe_total == math.inf:
+            return None
+        question = self._whole(self._singles, self._all, 0)
+        if question.buckets.entries < 4 * self._planning_cost:
+            question = self._whole(self._singles, self._all, 30)
+        if question.buckets.entries > self._planning_cost or question.memory > self.memory_limit:
+            return None
+        plan = make_plan(question, self.memory_limit)
+        return plan, self._load(plan)
+
+    def marginals(
+        self, states: Ints | None = None, variables: Sequence[int] | None = None
+    ) -> tuple[float, Floats]:
+        """The log total, and the marginals of `variables` (by default all) at their `offsets`."""
+        if states is None:
+            states = self._blank
+        self._asked += 1
+        if self._asked > 1 and (standing := self._standing):
+            plan, work = standing[0], standing[1].copy()
+            total = run(plan.steps, plan.links, plan.maps, self._values, states, work)
+            if total > self._safe_total:
+                return math.log(total) + self._log_scale, work[: plan.answer_size].copy()
+        return self._answer(self._cut(self._singles, self._mask(variables), states))
+
+    def log_total(self, states: Ints | None = None) -> float:
+        """The logarithm of the sum over all states that agree with the findings."""
+        return self.marginals(states, ())[0]
+
+    def _split(self, flat: Floats, scopes: Sequence[Sequence[int]]) -> list[Floats]:
+        """Cut the first axis into one table a scope; a second axis, of cases, comes first in each."""
+        shapes = [[self.sizes[variable] for variable in scope] for scope in scopes]
+        bounds = pairwise([0, *accumulate(map(math.prod, shapes))])
+        return [
+            flat[begin:end].T.reshape([*flat.shape[1:], *shape])
+            for (begin, end), shape in zip(bounds, shapes, strict=True)
+        ]
+
+    def joints(
+        self, scopes: Sequence[Sequence[int]], states: Ints | None = None
+    ) -> tuple[float, list[Floats]]:
+        """The log total, and the joint distribution of each scope's variables, with an axis for each."""
+        asking = self._singles.asking(scopes, self.memory_limit)
+        question = self._cut(
+            asking, np.ones(len(scopes), np.bool_), self._blank if states is None else states
+        )
+        log_total, flat = self._answer(question)
+        return log_total, self._split(flat, scopes)
+
+    def _trace_back(
+        self, question: Sketch, count: int, choose: Callable[[Floats], Ints], wanted: Mask
+    ) -> tuple[float, Ints]:
+        """Collect, then choose each wanted variable's state given those eliminated after it."""
+        plan = make_plan(question, self.memory_limit)
+        log_total, work = self._run_logs(plan)
+        chosen = np.repeat(
+            np.where(wanted, np.maximum(question.states, 0), question.states)[:, None], count, 1
+        )
+        starts, members = plan.buckets.starts.tolist(), plan.buckets.members.tolist()
+        for bucket in reversed(range(len(starts) - 1)):
+            variable, *others = members[starts[bucket] : starts[bucket + 1]]
+            if not wanted[variable] or log_total == -math.inf:
+                break
+            column, columns = np.zeros(count, np.int64), 1
+            for other in others:
+                column, columns = column * self.sizes[other] + chosen[other], columns * self.sizes[other]
+            table = work[plan.bucket_starts[bucket] :][: self.sizes[variable] * columns]
+            chosen[variable] = choose(table.reshape(-1, columns)[:, column])
+        return log_total, chosen.T
+
+    def most_probable(
+        self, states: Ints | None = None, variables: Sequence[int] | None = None
+    ) -> tuple[float, Ints]:
+        """The states of `variables` (by default all) with the largest total, and that total's logarithm.
+
+        Other unobserved variables are summed out, and stay -1.
+        """
+        late = self._mask(variables)
+        question = self._cut(self._singles, self._none, self._blank if states is None else states, late)
+        log_total, chosen = self._trace_back(question, 1, lambda logs: logs.argmax(axis=0), late)
+        return log_total, chosen[0]
+
+    def draw(
+        self, count: int, generator: np.random.Generator, states: Ints | None = None
+    ) -> tuple[float, Ints]:
+        """The log total, and independent exact draws of every variable, as (draw, variable)."""
+        states = self._blank if states is None else states
+        question = sketch(self._singles, 0, self._none, states, self._none, self._none, 1)
+        return self._trace_back(
+            question, count, lambda logs: (logs + generator.gumbel(size=logs.shape)).argmax(axis=0), self._all
+        )
+
+    def _batch_plan(self, scopes: Scopes, states: NDArray[np.int32]) -> Plan | None:
+        """One plan for all the cases, unless it is quicker to cut out each one's findings."""
+        cases = states.shape[1]
+        watched = states.max(axis=1, initial=-1) >= 0
+        key = (scopes.starts.tobytes(), scopes.members.tobytes(), watched.tobytes())
+        if self._safe_total == math.inf or cases == 0:
+            return None
+        if plan := self._batch_plans.get(key):
+            return plan
+        question = self._whole(scopes, watched, min(cases / 16, 1e3))
+        if question.buckets.entries > 2 * self._planning_cost:
+            asked = question.used[scopes.factors :]
+            tried = states.T[:: -(-cases // 5)].astype(np.int64, order="C")
+            typical = np.mean([self._cut(scopes, asked, case).buckets.entries for case in tried])
+            if question.buckets.entries > 2 * (typical + self._planning_cost):
+                return None
+        if question.memory > min(_LANES_MEMORY / 4, self.memory_limit / _LANES / thread_count()):
+            return None
+        if len(self._batch_plans) >= _PLANS_KEPT:
+            self._batch_plans.clear()
+        plan = self._batch_plans[key] = make_plan(question, self.memory_limit)
+        return plan
+
+    def _blocks(
+        self, cases: ArrayLike, scopes: Sequence[Sequence[int]], entries: float
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For each block of cases with answers of about so many entries: its place, log totals, answers."""
+        asking = self._singles.asking(scopes, self.memory_limit)
+        states = np.ascontiguousarray(np.asarray(cases).T, np.int32)
+        plan = self._batch_plan(asking, states)
+        step = int(min(max(entries / (asking.answer_size + 1), _LANES), states.shape[1] + 1))
+        for begin in range(0, max(states.shape[1], 1), step):
+            block = slice(begin, begin + step)
+            yield block, *self._run_block(asking, plan, np.ascontiguousarray(states[:, block]))
+
+    def _run_block(
+        self, scopes: Scopes, plan: Plan | None, states: NDArray[np.int32]
+    ) -> tuple[Floats, Floats]:
+        count = states.shape[1]
+        totals, answers = np.zeros(count), np.empty((scopes.answer_size, count))
+        if plan:
+            loaded, lanes = self._load(plan), min(_LANES, _LANES_MEMORY // (8 * plan.size))
+            share = lanes * -(-count // (lanes * thread_count()))
+
+            def run_share(begin: int) -> None:
+                work, end = np.zeros((plan.size, lanes)), min(begin + share, count)
+                run_cases(
+                    plan.steps, plan.links, plan.maps, loaded, states, begin, end, work, totals, answers
+                )
+
+            map_threads(run_share, range(0, count, share))
+        log_totals = np.log(np.maximum(totals, _SAFE_TOTAL)) + self._log_scale
+        asked = np.ones(len(scopes.starts) - 1 - scopes.factors, np.bool_)
+        for case in np.flatnonzero(totals <= self._safe_total):
+            question = self._cut(scopes, asked, states[:, case].astype(np.int64))
+            log_totals[case], answers[:, case] = self._answer(question)
+        answers[:, log_totals == -math.inf] = 0
+        return log_totals, answers
+
+    def batch(self, cases: ArrayLike, scopes: Sequence[Sequence[int]]) -> tuple[Floats, list[Floats]]:
+        """`joints` for each row of `cases`, which is (case, variable), best as int32 in Fortran order.
+
+        Each table has the cases as its first axis. An impossible case gets -inf and zeros.
+        """
+        ((_, log_totals, answers),) = self._blocks(cases, scopes, math.inf)
+        return log_totals, self._split(answers, scopes)
+
+    def expected_counts(
+        self, cases: ArrayLike, scopes: Sequence[Sequence[int]] | None = None, weights: Floats | None = None
+    ) -> tuple[Floats, list[Floats]]:
+        """Each case's log total, and `batch`'s tables summed over the cases; by default one a factor."""
+        scopes = self.factor_scopes if scopes is None else scopes
+        log_totals, sums = [], []
+        for block, logs, answers in self._blocks(cases, scopes, _BLOCK_ENTRIES):
+            log_totals.append(logs)
+            sums.append(answers.sum(axis=1) if weights is None else answers @ weights[block])
+            sums = [np.sum(sums, axis=0)]
+        return np.concatenate(log_totals), self._split(sums[0], scopes)
