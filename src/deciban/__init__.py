@@ -3,39 +3,43 @@
 Each public name loads its module on first use, so importing the package is instant.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from deciban.errors import DecibanError
+from deciban.lazy import lazy_names
 
 if TYPE_CHECKING:
     from deciban.belief import Belief as Belief
+    from deciban.belief import Beta as Beta
+    from deciban.belief import Costs as Costs
+    from deciban.belief import Dirichlet as Dirichlet
+    from deciban.belief import Gamma as Gamma
+    from deciban.belief import Normal as Normal
+    from deciban.belief import bayes as bayes
+    from deciban.belief import rate as rate
     from deciban.belief import screen as screen
     from deciban.classify import Classifier as Classifier
+    from deciban.classify import LabelledFile as LabelledFile
+    from deciban.classify import Predictions as Predictions
     from deciban.network import Network as Network
     from deciban.program import Inference as Inference
     from deciban.program import infer as infer
+    from deciban.tables import ReadOptions as ReadOptions
+    from deciban.tables import TableFile as TableFile
 
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Belief": "belief",
-    "screen": "belief",
-    "Classifier": "classify",
-    "Network": "network",
-    "Inference": "program",
-    "infer": "program",
+_NAMES = {
+    "belief": ["Belief", "Beta", "Costs", "Dirichlet", "Gamma", "Normal", "bayes", "rate", "screen"],
+    "classify": ["Classifier", "LabelledFile", "Predictions"],
+    "network": ["Network"],
+    "program": ["Inference", "infer"],
+    "tables": ["ReadOptions", "TableFile"],
 }
+__getattr__ = lazy_names(__name__, _NAMES)
 
 __all__ = ["DecibanError"]
-__all__ += list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'deciban' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"deciban.{_HOMES[name]}"), name)
-    return value
+__all__ += [name for names in _NAMES.values() for name in names]
 
 
 def __dir__() -> list[str]:

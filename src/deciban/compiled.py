@@ -79,6 +79,41 @@ def kernel(
     return decorate
 
 
+class _Prefetch:
+    """`prefetch(array, index)` asks for an item's memory early, so that many cache misses overlap."""
+
+    def __call__(self, array: Any, index: Any) -> None:
+        """Plain Python has nothing to gain."""
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        from llvmlite import ir
+
+        numba = _numba()
+
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+            index = context.cast(builder, arguments[1], signature.args[1], numba.intp)
+            byte_pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+            shape = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
+            function = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], shape)
+            read, keep_close, is_data = word(0), word(3), word(1)
+            address = builder.bitcast(builder.gep(data, [index]), byte_pointer)
+            builder.call(function, [address, read, keep_close, is_data])
+            return context.get_dummy_value()
+
+        def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+            return numba.void(array, index), emit
+
+        self._intrinsic = numba.extending.intrinsic(prefetch)  # Numba holds it only weakly
+        typing = numba.core.registry.cpu_target.typing_context
+        typing.refresh()
+        return typing.resolve_value_type(self._intrinsic)
+
+
+prefetch = _Prefetch()
+
+
 @contextmanager
 def uncompiled() -> Iterator[None]:
     """Run this thread's kernels as plain Python: for one small input that beats loading Numba."""

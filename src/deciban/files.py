@@ -1,7 +1,8 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and one writer at a time."""
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,3 +35,17 @@ def atomic_path(destination: StrPath) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for other processes that are reading this file in order to replace it."""
+    while sys.platform != "win32" and path.is_file():
+        import fcntl
+
+        with path.open("rb") as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(held.fileno()), path.stat()):  # else it was replaced meanwhile
+                yield
+                return
+    yield

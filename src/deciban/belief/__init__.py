@@ -3,11 +3,11 @@
 Every engine imports Belief, so the rest loads on first use. Only the conjugate priors and rates need SciPy.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from deciban.belief.belief import Belief, Step
 from deciban.belief.typed import as_number, as_probability, parse_number
+from deciban.lazy import lazy_names
 
 if TYPE_CHECKING:
     from deciban.belief.conjugate import Beta as Beta
@@ -25,28 +25,15 @@ if TYPE_CHECKING:
     from deciban.belief.screening import Screening as Screening
     from deciban.belief.screening import screen as screen
 
-_HOMES = {
-    "Choice": "costs",
-    "Costs": "costs",
-    "read_hypotheses": "reading",
-    "PriorSweep": "rule",
-    "bayes": "rule",
-    "vary_prior": "rule",
-    "Screening": "screening",
-    "screen": "screening",
-    "Beta": "conjugate",
-    "Dirichlet": "conjugate",
-    "Gamma": "conjugate",
-    "Normal": "conjugate",
-    "Rates": "rates",
-    "rate": "rates",
+_NAMES = {
+    "conjugate": ["Beta", "Dirichlet", "Gamma", "Normal"],
+    "costs": ["Choice", "Costs"],
+    "rates": ["Rates", "rate"],
+    "reading": ["read_hypotheses"],
+    "rule": ["PriorSweep", "bayes", "vary_prior"],
+    "screening": ["Screening", "screen"],
 }
+__getattr__ = lazy_names(__name__, _NAMES)
 
 __all__ = ["Belief", "Step", "as_number", "as_probability", "parse_number"]
-__all__ += list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__all__ += [name for names in _NAMES.values() for name in names]

@@ -41,7 +41,8 @@ _COMMANDS = {
 }
 
 
-def build_app() -> App:
+def build_app(running: str = "") -> App:
+    """The command that is `running` shows its whole docstring as help; the others need only their line."""
     app = App(
         name="deciban",
         help="Turn evidence into probabilities that you can act on.",
@@ -54,7 +55,8 @@ def build_app() -> App:
     for title, commands in _COMMANDS.items():
         group = Group.create_ordered(title)
         for order, (name, (home, summary)) in enumerate(commands.items()):
-            app.command(f"deciban.cli.{home}", name=name, help=summary, group=group, sort_key=order)
+            line = {} if name == running else {"help": summary}
+            app.command(f"deciban.cli.{home}", name=name, group=group, sort_key=order, **line)
     return app
 
 
@@ -62,7 +64,8 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     compile_listeners.append(note_compiling)
     try:
-        status: int = build_app()(arguments, exit_on_error=False, print_error=False)
+        app = build_app(arguments[0] if arguments else "")
+        status: int = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return status
     except (DecibanError, CycloptsError) as error:

@@ -23,7 +23,7 @@ def note(message: str) -> None:
 
 @cache
 def note_compiling() -> None:
-    note("Compiling for this machine. This takes some seconds, and happens once.")
+    note("Compiling for this machine. This takes some seconds, the first time only.")
 
 
 def _strict(value: Any) -> Any:
@@ -51,9 +51,9 @@ def show(result: Viewable, as_json: bool = False) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar(shown: bool = True) -> Iterator[Callable[[str, float], None]]:
     """Yield a callback for (stage, share done) that draws a bar, if standard error is a terminal."""
-    if not sys.stderr.isatty():
+    if not (shown and sys.stderr.isatty()):
         yield lambda stage, share: None
         return
     from rich.console import Console

@@ -3,8 +3,9 @@
 Each name loads its module on first use, so that options and column names cost no import of Polars.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from deciban.lazy import lazy_names
 
 if TYPE_CHECKING:
     from deciban.tables.cells import as_text as as_text
@@ -36,11 +37,4 @@ _NAMES = {
     "spellings": ("Spellings", "fold"),
     "writing": ("append_columns", "write_table"),
 }
-_HOMES = {name: home for home, names in _NAMES.items() for name in names}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        return globals()[name]
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, _NAMES)

@@ -1,0 +1,108 @@
+"""When and on what the default kind's weights are fitted: in training, in an update, and on request."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from deciban.classify.arrays import Flags, Floats
+from deciban.classify.bags import ONCE, Bag
+from deciban.classify.design import left_out_design, relative
+from deciban.classify.fitting import Loss, as_point, fit_weights
+from deciban.classify.layout import Layout
+from deciban.classify.levels import code_field
+from deciban.classify.quality import LeftOut
+from deciban.classify.sample import Sample
+from deciban.classify.tally import Tally, bag_of
+from deciban.classify.weights import USUAL_GAMMA, Terms, Weights, blend
+
+_MOST_TERMS = 48_000_000  # rows × classes × terms held at once
+_FEWEST_ROWS = 200
+_ROWS_FOR_A_BIAS = 10  # a class
+_ENOUGH_TO_START_AFRESH = 1000
+_ABSENT = 1e-30  # the relative share of a class that the new rows lack
+
+
+def copies_left_out(sample: Sample, tally: Tally, unit: float) -> Floats:
+    """How much of each distinct row to leave out.
+
+    A row's copies would vouch for it, so they go with it. But where few rows are possible, copies are what
+    future rows will be like, so no more go than 1% of the class, or a few if that is more.
+    """
+    few = unit * (5 if len(sample) >= 100 else 1)
+    return np.minimum(sample.kept.weights, np.maximum(few, tally.class_rows[sample.kept.labels] / 100))
+
+
+def _fit(
+    layout: Layout, tally: Tally, sample: Sample, learnt: Flags, anchor: Weights, *, fresh: bool
+) -> tuple[Weights, LeftOut]:
+    terms, classes = Terms.of(layout), len(tally.classes)
+    importance = sample.importance() / anchor.unit
+    together = copies_left_out(sample, tally, anchor.unit)
+    removed = together * learnt
+    chosen = sample.smallest(max(_FEWEST_ROWS, _MOST_TERMS // (terms.size * max(1, classes - 1))))
+    batch, row_weights = sample.kept[chosen], importance[chosen]
+    design = left_out_design(layout, tally, batch, removed[chosen], anchor.unit)
+    if fresh:
+        anchor = replace(anchor, lengths=np.exp(np.average(np.log1p(design.known), 0, row_weights)))
+    loss = Loss(design, row_weights * design.informed, anchor.lengths)
+    weights = replace(anchor, support=0.0)
+    if np.count_nonzero(sample.class_rows) > 1:
+        # Rows with other class shares than the model's would otherwise bend the weights towards those shares.
+        shares = np.log(np.maximum(sample.class_rows / tally.class_rows, _ABSENT))
+        shift = relative(np.broadcast_to(shares, (len(chosen), classes)), batch.labels)
+        shifted = replace(loss, design=replace(design, prior=design.prior + shift))
+        fit_bias = len(chosen) == len(sample) or len(chosen) >= _ROWS_FOR_A_BIAS * classes
+        weights = fit_weights(shifted, terms, anchor, fresh=fresh, fit_bias=fit_bias)
+        weights = replace(weights, support=float(len(chosen)))
+    scores = np.where(design.informed[:, np.newaxis], loss(as_point(weights))[2], design.prior)
+    return weights, LeftOut.of(scores, row_weights, batch.weights / together[chosen], design.informed)
+
+
+def _unfitted(layout: Layout, tally: Tally, unit: float) -> Weights:
+    terms = Terms.of(layout)
+    lengths = np.ones(sum(terms.bag_families))
+    return Weights(terms.usual(), np.zeros(len(tally.classes)), USUAL_GAMMA, lengths, unit, 0.0)
+
+
+def first_weights(layout: Layout, tally: Tally, sample: Sample) -> tuple[Weights, LeftOut]:
+    """Fit on a sample of all the rows that were counted."""
+    everything = np.ones(len(sample), np.bool_)
+    return _fit(layout, tally, sample, everything, _unfitted(layout, tally, sample.unit), fresh=True)
+
+
+def updated_weights(layout: Layout, tally: Tally, sample: Sample, old: Weights) -> tuple[Weights, LeftOut]:
+    """Fit on a sample of the rows that were just added, anchored at the old weights."""
+    if not old.support:
+        return first_weights(layout, tally, sample)
+    new, left_out = _fit(layout, tally, sample, np.ones(len(sample), np.bool_), old, fresh=False)
+    # The old weights suit fewer counts than there are now, so they count for less as the model grows.
+    before = 1 - sample.class_rows.sum() / tally.class_rows.sum()
+    return blend(replace(old, support=old.support * before**2), new), left_out
+
+
+def recalibrated_weights(
+    layout: Layout, tally: Tally, sample: Sample, old: Weights
+) -> tuple[Weights, LeftOut]:
+    """Fit on rows that may or may not have been learnt."""
+    enough = len(sample) >= _ENOUGH_TO_START_AFRESH or sample.class_rows.sum() >= tally.class_rows.sum()
+    fresh = not old.support or bool(enough and sample.class_rows.all())
+    anchor = _unfitted(layout, tally, old.unit) if fresh else old
+    weights, left_out = _fit(layout, tally, sample, seem_learnt(layout, tally, sample), anchor, fresh=fresh)
+    return weights if weights.support else old, left_out
+
+
+def seem_learnt(layout: Layout, tally: Tally, sample: Sample) -> Flags:
+    """Which rows were learnt, as far as the counts can tell: their classes have all their features."""
+    batch = sample.kept
+    learnt = np.ones(len(sample), np.bool_)
+    columns = [bag_of(batch.rows.cells[column.name], layout.kind) for column in layout.bags]
+    for field in layout.fields:
+        codes, keys = code_field(field, batch.rows)
+        columns.append(Bag(keys[codes], ONCE, np.arange(len(codes) + 1)))
+    for bag, counts in zip(columns, tally.bags + tally.fields, strict=True):
+        lacking = counts.pick(bag.keys, batch.labels.astype(np.int64)[bag.owners(), np.newaxis])[:, 0] == 0
+        if tally.pruned:
+            lacking &= counts.locate(bag.keys) >= 0
+        learnt &= bag.row_sums(lacking.astype(np.float64)) == 0
+    # A table's new rows mostly pass too, so there one row that fails speaks for the file.
+    return learnt if layout.bags or learnt.mean() > 0.999 else np.zeros_like(learnt)

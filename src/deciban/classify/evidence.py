@@ -1,0 +1,297 @@
+"""Sources of evidence, ready to score rows. Every kind of model is a prior plus some of these."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from deciban.classify.arrays import Codes, Flags, Floats, Keys, Places
+from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, TOKENS, Bag, column_numbers
+from deciban.classify.counts import AHEAD, Counts
+from deciban.classify.layout import Column, Field, Kind
+from deciban.classify.levels import Coded, code_field, code_for_pairs
+from deciban.classify.rows import Rows
+from deciban.classify.spelling import spell_cell
+from deciban.classify.strings import Strings
+from deciban.classify.tally import bag_of
+from deciban.classify.tokens import scan_text, traced_features
+from deciban.compiled import kernel, prefetch
+
+
+class Steps(NamedTuple):
+    """Parts of some rows' log scores that a person can read."""
+
+    rows: Places  # the row of each step
+    scores: Floats  # (step, class compared)
+    name: Callable[[int], str]  # spelt only when asked for
+
+
+class Scoring:
+    """Some rows on their way to their scores."""
+
+    def __init__(self, rows: Rows, classes: int) -> None:
+        self.rows = rows
+        self.scores = np.zeros((rows.count, classes))
+        self.informed: Flags = np.zeros(rows.count, np.bool_)  # whether anything known has spoken
+        self._coded: dict[int, Coded] = {}
+        self._coarse: dict[int, Codes] = {}
+
+    def coded(self, field: Field) -> Coded:
+        if id(field) not in self._coded:
+            self._coded[id(field)] = code_field(field, self.rows)
+        return self._coded[id(field)]
+
+    def coarse(self, field: Field) -> Codes:
+        if id(field) not in self._coarse:
+            self._coarse[id(field)] = code_for_pairs(field, self.coded(field))
+        return self._coarse[id(field)]
+
+
+class Evidence(Protocol):
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+
+    def add_to(self, scoring: Scoring) -> None:
+        """Add its log scores to those of the rows."""
+
+    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
+        """Its log scores in parts, for the classes that are `compared` in each row. Spoils the scores."""
+
+
+def _one_step(
+    evidence: Evidence, scoring: Scoring, compared: Places, name: Callable[[int], str]
+) -> Iterator[Steps]:
+    scoring.scores[:] = 0
+    evidence.add_to(scoring)
+    yield Steps(np.arange(len(compared)), np.take_along_axis(scoring.scores, compared, axis=1), name)
+
+
+# Bags of features
+
+
+@kernel(inner=True)
+def drop_stray_grams(known: Floats, grams: int) -> None:
+    """With no word known, a few known 4-grams are chance. Many of them are a word in another form."""
+    if known[TOKENS] == 0 and 2 * known[GRAMS] < grams:
+        known[GRAMS] = 0
+
+
+@kernel()
+def _add_bags(
+    features: Keys, amounts: Floats, starts: Places, entries: Codes,
+    keys: Keys, classes: Codes, weights: Floats, per_feature: Floats, gamma: float, closed: bool,
+    sums: Floats, all_known: Floats, scores: Floats, informed: Flags,
+) -> None:  # fmt: skip
+    """Fast because a feature touches only the classes that have had it. `sums` starts and ends as zeros."""
+    for row in range(len(starts) - 1):
+        grams, known = 0, all_known[row]
+        for at in range(starts[row], starts[row + 1]):
+            coming = entries[min(at + AHEAD, len(entries) - 1)]
+            prefetch(keys, coming)
+            prefetch(classes, coming)
+            prefetch(weights, coming)
+            key, amount = features[at], amounts[at] if len(amounts) else 1.0
+            kin = key & FAMILY_MASK
+            grams += kin == GRAMS
+            known[kin] += amount * (closed | (entries[at] >= 0))
+            entry = np.uint64(entries[at]) if entries[at] >= 0 else np.uint64(len(keys))
+            while entry < np.uint64(len(keys)) and keys[entry] == key:
+                sums[kin, np.uint64(classes[entry])] += amount * weights[entry]
+                entry += np.uint64(1)
+        drop_stray_grams(known, grams)
+        for family in range(FAMILIES):
+            if known[family] > 0 or (family == GRAMS and grams):
+                scale = (1 + known[family]) ** -gamma if known[family] > 0 else 0.0
+                informed[row] |= known[family] > 0
+                for label in range(scores.shape[1]):
+                    scores[row, label] += scale * (
+                        sums[family, label] + known[family] * per_feature[family, label]
+                    )
+                    sums[family, label] = 0
+
+
+@dataclass(frozen=True)
+class BagEvidence:
+    """A family with n known features scores (1 + n)^-gamma · Σ amount · (weight + per_feature)."""
+
+    column: Column
+    kind: Kind
+    counts: Counts
+    weights: Floats  # along the counts' entries
+    per_feature: Floats  # (family, class): what a known feature gives even a class that never had it
+    gamma: float = 0.0
+    base: Floats | None = None  # (class,): what even a row without features scores
+    prefix: str = ""  # of its steps' names
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column.name,)
+
+    @property
+    def _closed(self) -> bool:
+        """The textbook kinds take every column of a count matrix as known."""
+        return self.column.role == "counts" and self.kind != "default"
+
+    def _add(self, bag: Bag, scoring: Scoring) -> Floats:
+        """Returns how many known features there are, by (row, family)."""
+        counts, known = self.counts, np.zeros((len(bag), FAMILIES))
+        _add_bags(
+            bag.keys, bag.amounts, bag.starts, counts.locate(bag.keys),
+            counts.keys, counts.classes, self.weights, self.per_feature, self.gamma, self._closed,
+            np.zeros(self.per_feature.shape), known, scoring.scores, scoring.informed,
+        )  # fmt: skip
+        return known
+
+    def add_to(self, scoring: Scoring) -> None:
+        self._add(bag_of(scoring.rows.cells[self.column.name], self.kind), scoring)
+        if self.base is not None:
+            scoring.scores += self.base
+
+    def feature_scores(self, bag: Bag, scoring: Scoring, compared: Places) -> Floats:
+        """What each feature adds, by (feature, class compared in its row)."""
+        rows, families = bag.owners(), (bag.keys & FAMILY_MASK).astype(np.int64)
+        known = self._add(bag, scoring)
+        scales = np.where(known > 0, (1 + known) ** -self.gamma, 0)[rows, families] * bag.each_amount()
+        scales *= self._closed | (self.counts.locate(bag.keys) >= 0)
+        scores = self.counts.pick(bag.keys, compared[rows], self.weights)
+        scores += self.per_feature[families[:, np.newaxis], compared[rows]]
+        return scores * scales[:, np.newaxis]
+
+    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
+        cells = scoring.rows.cells[self.column.name]
+        if isinstance(cells, Strings):
+            yield self._word_steps(cells, scoring, compared)
+        else:
+            bag = bag_of(cells, self.kind)
+            columns = column_numbers(bag.keys)
+            yield Steps(
+                bag.owners(), self.feature_scores(bag, scoring, compared), lambda at: f"x{columns[at]}"
+            )
+        if self.base is not None:
+            yield Steps(
+                np.arange(len(compared)), self.base[compared], lambda _: f"{self.prefix}(absent words)"
+            )
+
+    def _word_steps(self, texts: Strings, scoring: Scoring, compared: Places) -> Steps:
+        """A word gets its own score, those of its 4-grams, and half that of each pair that it is in."""
+        counted = self.kind in ("multinomial", "complement")
+        bag, origins = traced_features(texts, rich=self.kind == "default", counted=counted)
+        halves = self.feature_scores(bag, scoring, compared) / 2
+        totals = np.zeros_like(halves)
+        for side in origins.T:
+            for place in range(halves.shape[1]):
+                totals[:, place] += np.bincount(side, halves[:, place], len(halves))
+        words = np.flatnonzero(bag.keys & FAMILY_MASK == TOKENS)
+        rows, tokens_of = bag.owners()[words], lru_cache(1)(lambda row: scan_text(texts, row))
+
+        def name(step: int) -> str:
+            tokens = tokens_of(int(rows[step]))
+            return self.prefix + tokens.word(int((tokens.keys == bag.keys[words[step]]).argmax()))
+
+        return Steps(rows, totals[words], name)
+
+
+# Categories, bins and their pairs
+
+
+@kernel()
+def _add_levels(
+    first: Codes, second: Codes, width: int, table: Floats, seen: Flags, scores: Floats, informed: Flags
+) -> None:
+    stride, classes = np.int64(width > 0), scores.shape[1]
+    for row in range(len(first)):
+        level = np.uint64(first[row] * max(width, 1) + second[row] * stride)
+        informed[row] |= seen[level]
+        if classes == 2:  # the commonest case, and too short for a loop to pay
+            scores[row, 0], scores[row, 1] = (
+                scores[row, 0] + table[level, 0],
+                scores[row, 1] + table[level, 1],
+            )
+        else:
+            for label in range(classes):
+                scores[row, label] += table[level, label]
+
+
+@dataclass(frozen=True)
+class LevelEvidence:
+    """A field scores by a table of (level, class), which is made for just the levels that the rows have."""
+
+    field: Field
+    column: Column
+    table: Callable[[Keys], tuple[Floats, Flags]]  # with which of the levels have been seen
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column.name,)
+
+    def add_to(self, scoring: Scoring) -> None:
+        codes, keys = scoring.coded(self.field)
+        _add_levels(codes, codes, 0, *self.table(keys), scoring.scores, scoring.informed)
+
+    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
+        def name(row: int) -> str:
+            return f"{self.field.name} = {spell_cell(self.column, scoring.rows, row, self.field.aspect)}"
+
+        return _one_step(self, scoring, compared, name)
+
+
+@dataclass(frozen=True)
+class PairEvidence:
+    """What two fields say together, beyond what they say apart."""
+
+    first: Field
+    second: Field
+    table: Floats  # (first level × second level, class), each with a last level for what is unknown
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.first.column, self.second.column
+
+    def add_to(self, scoring: Scoring) -> None:
+        codes = scoring.coarse(self.first), scoring.coarse(self.second)
+        never = np.zeros(len(self.table), np.bool_)  # the fields on their own say if a row is informed
+        _add_levels(*codes, self.second.pair_levels + 1, self.table, never, scoring.scores, scoring.informed)
+
+    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
+        return _one_step(self, scoring, compared, lambda _: f"{self.first.name} × {self.second.name}")
+
+
+# Numbers, for the textbook kinds
+
+_FARTHEST = 1e100  # standard deviations: the square must stay finite
+
+
+@kernel()
+def _add_gaussians(
+    values: Floats, means: Floats, precisions: Floats, heights: Floats, scores: Floats, informed: Flags
+) -> None:
+    for row in range(len(values)):
+        if values[row] == values[row]:
+            informed[row] = True
+            for label in range(len(means)):
+                distance = min(abs(values[row] - means[label]) * precisions[label], _FARTHEST)
+                scores[row, label] += heights[label] - 0.5 * distance * distance
+
+
+@dataclass(frozen=True)
+class GaussianEvidence:
+    column: Column
+    means: Floats
+    deviations: Floats
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column.name,)
+
+    def add_to(self, scoring: Scoring) -> None:
+        shape = self.means, 1 / self.deviations, -np.log(self.deviations)
+        _add_gaussians(scoring.rows.numbers(self.column.name), *shape, scoring.scores, scoring.informed)
+
+    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
+        def name(row: int) -> str:
+            return f"{self.column.name} = {spell_cell(self.column, scoring.rows, row)}"
+
+        return _one_step(self, scoring, compared, name)

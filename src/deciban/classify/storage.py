@@ -1,0 +1,257 @@
+"""The model file: safetensors, so arrays and JSON only. docs/model-file.md describes it."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from deciban.classify.arrays import offsets
+from deciban.classify.counts import Counts
+from deciban.classify.layout import KINDS, ROLES, Column, Field, Layout
+from deciban.classify.model import Later, Model
+from deciban.classify.policy import Threshold, policy_from_dict
+from deciban.classify.tally import Tally
+from deciban.classify.weights import Terms, Weights
+from deciban.classify.words import Words
+from deciban.errors import DecibanError
+from deciban.files import StrPath, atomic_path
+from deciban.tables import CellType
+
+FORMAT, VERSION = "classifier", 1
+_STAMP = "deciban"  # the one key of the file's metadata
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def _as_json(value: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(json.dumps(value, sort_keys=True, separators=(",", ":")).encode(), np.uint8)
+
+
+def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
+    """Most counts are small whole numbers."""
+    top = values.max(initial=0)
+    if top < 2**32 and ((small := values.astype(np.min_scalar_type(int(top)))) == values).all():
+        return small
+    return values
+
+
+def _joined(arrays: list[NDArray[Any]], empty: NDArray[Any]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate([empty, *arrays])
+
+
+def _checksum(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def save_model(model: Model, path: StrPath) -> None:
+    tally, weights = model.tally, model.weights
+    keys, classes, values = (
+        _joined([counts.arrays[at] for counts in tally.counts], empty)
+        for at, empty in enumerate(Counts.blank().arrays)
+    )
+    description = {
+        "layout": asdict(model.layout),
+        "alpha": model.alpha,
+        "classes": tally.classes,
+        "pruned": tally.pruned,
+        "weights": weights and {name: np.asarray(value).tolist() for name, value in asdict(weights).items()},
+        "policy": model.policy and model.policy.to_dict(),
+        "label": model.label,
+    }
+    arrays: Arrays = {
+        "description": _as_json(description),
+        "words": _as_json(model.words.get()),
+        "class_rows": tally.class_rows,
+        "moments": np.ascontiguousarray(tally.moments),
+        "sizes": np.array([len(counts) for counts in tally.counts], np.int64),
+        "keys": keys,
+        "classes": _narrowest(classes),
+        "values": _narrowest(values),
+    }
+    stamp = json.dumps({"format": FORMAT, "version": VERSION, "sha256": _checksum(arrays)})
+    with atomic_path(path) as scratch:
+        try:
+            save_file(arrays, scratch, {_STAMP: stamp})
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+
+
+def looks_like_model(path: StrPath) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return f'"{_STAMP}"'.encode() in file.read(64)[8:]
+    except OSError as error:
+        raise DecibanError(f"Cannot read the model {os.fspath(path)}: {error.strerror}.") from None
+
+
+def _read_arrays(path: StrPath) -> Arrays:
+    name = os.fspath(path)
+    if not looks_like_model(name):
+        raise DecibanError(
+            f"{name} is not a deciban model, or is cut off. Make one with: deciban train FILE -o MODEL"
+        )
+    try:
+        with safe_open(name, "numpy") as opened:
+            stamp = json.loads(opened.metadata()[_STAMP])
+            if stamp["format"] != FORMAT or stamp["version"] > VERSION:
+                raise DecibanError(
+                    f"{name} was written by a newer deciban ({stamp['format']} format {stamp['version']}; "
+                    f"this one reads {FORMAT} format {VERSION}). Upgrade deciban to use it."
+                )
+            arrays = {key: opened.get_tensor(key) for key in opened.keys()}  # noqa: SIM118
+            if stamp["sha256"] != _checksum(arrays):
+                raise ValueError("its checksum does not match")
+    except DecibanError:
+        raise
+    except SafetensorError:
+        raise _damaged(path, "it is cut off, or its table of contents is broken") from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise _damaged(path, str(error)) from None
+    return arrays
+
+
+def _damaged(path: StrPath, cause: str) -> DecibanError:
+    return DecibanError(f"The model {os.fspath(path)} is damaged: {cause}. Copy it again, or train it again.")
+
+
+def _require(holds: Any, what: str) -> None:
+    """A checksum shows only that a file is as it was written. Kernels trust what they are given."""
+    if not holds:
+        raise ValueError(f"its {what} make no sense")
+
+
+def _edges(values: Any) -> tuple[float, ...]:
+    edges = np.array(values, np.float64)
+    _require(edges.ndim == 1 and np.isfinite(edges).all() and (np.diff(edges) > 0).all(), "bins")
+    return tuple(edges.tolist())
+
+
+def _layout(data: dict[str, Any]) -> Layout:
+    columns = [
+        Column(**c | {"spelling": c["spelling"] and CellType.from_dict(c["spelling"])})
+        for c in data["columns"]
+    ]
+    fields = [
+        Field(
+            f["column"],
+            f["aspect"],
+            tuple(map(_edges, f["resolutions"])),
+            _edges(f["pair_edges"]),
+            tuple(f["pair_keys"]),
+        )
+        for f in data["fields"]
+    ]
+    layout = Layout(
+        data["kind"], tuple(columns), data["named"], tuple(fields), tuple((a, b) for a, b in data["pairs"])
+    )
+    _require(layout.kind in KINDS and layout.used and len(layout.roles) == len(columns), "columns")
+    for column in columns:
+        _require(
+            isinstance(column.name, str)
+            and column.role in (*ROLES, "counts")
+            and isinstance(column.width, int),
+            "columns",
+        )
+        _require(column.role != "counts" or len(columns) == 1, "columns")
+    for field in fields:
+        roles = ("number", "date") if field.resolutions else ("category", "boolean")
+        _require(
+            layout.roles[field.column] in roles and field.aspect in ("", "weekday", "hour", "month"),
+            "columns",
+        )
+        _require(np.array(field.pair_keys, np.uint64).ndim == 1, "pairs")
+    for a, b in layout.pairs:
+        _require(0 <= a < b and 0 < fields[a].pair_levels * fields[b].pair_levels <= 10**5, "pairs")
+    return layout
+
+
+def _tally(arrays: Arrays, data: dict[str, Any], layout: Layout) -> Tally:
+    classes, sizes = tuple(data["classes"]), arrays["sizes"].astype(np.int64)
+    _require(
+        all(isinstance(c, str | int | float) for c in classes) and list(classes) == sorted(set(classes)),
+        "classes",
+    )
+    floats = (arrays[name].astype(np.float64, copy=False) for name in ("values", "class_rows", "moments"))
+    values, class_rows, moments = floats
+    entries = Counts(arrays["keys"].astype(np.uint64, copy=False), arrays["classes"].astype(np.int32), values)
+    _require(sizes.shape == (len(layout.bags) + len(layout.fields) + len(layout.pairs),), "counts")
+    _require(
+        (sizes >= 0).all() and all(array.shape == (sum(sizes.tolist()),) for array in entries.arrays),
+        "counts",
+    )
+    _require(entries.classes.min(initial=0) >= 0 and entries.classes.max(initial=-1) < len(classes), "counts")
+    _require(
+        class_rows.shape == (len(classes),) and moments.shape == (3, len(layout.gaussians), len(classes)),
+        "counts",
+    )
+    _require(
+        all(part.min(initial=1) > 0 and part.max(initial=1) < 1e100 for part in (values, class_rows)),
+        "counts",
+    )
+    _require(np.isfinite(moments).all() and (moments[[0, 2]] >= 0).all(), "counts")
+    bounds = offsets(sizes)
+    parts = [entries[start:stop] for start, stop in pairwise(bounds)]
+    _require(all((part.keys[1:] >= part.keys[:-1]).all() for part in parts), "counts")
+    bags, fields = len(layout.bags), len(layout.bags) + len(layout.fields)
+    counts = tuple(parts[:bags]), tuple(parts[bags:fields]), tuple(parts[fields:])
+    return Tally(classes, class_rows, *counts, moments, bool(data["pruned"]))
+
+
+def _weights(data: dict[str, Any], layout: Layout, classes: int) -> Weights:
+    terms, bias, lengths = (np.array(data[name], np.float64) for name in ("terms", "bias", "lengths"))
+    weights = Weights(terms, bias, float(data["gamma"]), lengths, float(data["unit"]), float(data["support"]))
+    expected = Terms.of(layout)
+    shapes = (terms.shape, bias.shape, lengths.shape) == (
+        (expected.size,),
+        (classes,),
+        (sum(expected.bag_families),),
+    )
+    finite = (np.abs(np.concatenate([terms, bias, lengths, [weights.unit, weights.support]])) < 1e100).all()
+    _require(
+        shapes and finite and (lengths > 0).all() and weights.unit > 0 and 0 <= weights.gamma <= 1, "weights"
+    )
+    return weights
+
+
+def _words(stored: bytes, layout: Layout, path: StrPath) -> Words:
+    try:
+        data = json.loads(stored)
+        names = [column.name for column in layout.used if column.role in ("text", "category", "boolean")]
+        return {name: {word: int(rows) for word, rows in data[name].items()} for name in names}
+    except _MALFORMED:
+        raise _damaged(path, "its words make no sense") from None
+
+
+_MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, OverflowError, RecursionError)
+
+
+def load_model(path: StrPath) -> Model:
+    arrays = _read_arrays(path)
+    try:
+        data, words = json.loads(arrays["description"].tobytes()), arrays["words"].tobytes()
+        layout, alpha = _layout(data["layout"]), float(data["alpha"])
+        tally = _tally(arrays, data, layout)
+        weights = _weights(data["weights"], layout, len(tally.classes)) if layout.kind == "default" else None
+        policy = policy_from_dict(data["policy"]) if data["policy"] else None
+        if isinstance(policy, Threshold):
+            figures = policy.min_accuracy, policy.threshold or 0, policy.share_decided, policy.accuracy or 0
+            _require(all(0 <= figure <= 1 for figure in figures), "thresholds")
+        _require(0 <= alpha < np.inf and isinstance(data["label"], str | None), "settings")
+        return Model(
+            layout, alpha, tally, weights, Later(lambda: _words(words, layout, path)), policy, data["label"]
+        )
+    except _MALFORMED as error:
+        raise _damaged(
+            path, str(error) if type(error) is ValueError else "its description makes no sense"
+        ) from None
