@@ -28,12 +28,27 @@ def typed(cli, monkeypatch):
         ("rule --prior a=50% --prior b=30% --prior c=20% --evidence x=y=0.2:0:0.5", "c", 0.5),
         ("rule car-faults.csv --seen Clicks --absent 'dim lights'", "starter motor", 0.114 / 0.15488),
         ("rule car-faults.csv", "flat battery", 0.0315 / (0.0315 + 0.0003 + 0.0000198 + 0.000095)),
+        ("rule --prior '1 in a million' --evidence '1:2.5 per thousand'", "H", 400 / 1_000_399),
         ("rule --prior 0.3", "not H", 0.7),
     ],
 )
 def test_rule(typed, line, hypothesis, expected):
     assert typed(line, "--json").json["probabilities"][hypothesis] == approx(expected)
     assert hypothesis in typed(line, "--vary").out
+
+
+def test_a_worked_table_counts_its_evidence_once(typed, tmp_path):
+    table = tmp_path / "worked.csv"
+    table.write_text("hypothesis,prior,likelihood,Product,Posterior\nflu,.6,.9,.54,.87\ncold,.4,.2,.08,.13\n")
+    data = typed("rule --json", table).json
+    assert data["probabilities"]["flu"] == approx(27 / 31)
+    assert "'Product', 'Posterior'" in data["notes"][0]
+
+
+def test_likelihoods_are_not_taken_for_names(typed, tmp_path):
+    table = tmp_path / "nameless.csv"
+    table.write_text("prior,fever,rash\n0.6,0.9,0.1\n0.4,20%,0.5\n")
+    assert "needs a column of hypotheses" in typed("rule", table).err
 
 
 def test_screen(typed):
@@ -45,12 +60,20 @@ def test_screen(typed):
     assert typed("screen --tp 9 --fn 1 --fp 0 --tn 10 --json").json["lr_positive"] == "Infinity"
 
 
+def test_a_small_study_without_false_positives_does_not_settle_the_choice(typed):
+    data = typed(
+        "screen --prevalence 1% --tp 9 --fn 1 --fp 0 --tn 10 --costs treatment-costs.csv --json"
+    ).json
+    assert (data["choice"]["action"], data["prior_sweep"]["flips_at"]) == ("wait", approx(1 / 11.8))
+
+
 def test_rate(typed):
     data = typed("rate 7/20 '12 of 25' --prior 2:8 --above 50% --json").json
     assert [rate["mean"] for rate in data["rates"]] == approx([9 / 30, 14 / 35])
     assert data["comparison"]["probability_second_higher"] > 0.5
     assert "as likely as the other" in typed("rate 0/0 5/10").out
     assert ">99.9999%" in typed("rate 0/1000 1000/1000").out
+    assert ">99.9999%" in typed("rate 900/1000 --above 10%").out
 
 
 @pytest.mark.parametrize(
@@ -85,6 +108,7 @@ def test_bad_input(typed, line, message):
         ("rule --prior 0.2 --evidence proof=0.5:0 --vary", ["+∞ db"]),
         (SCREEN, ["98,901", "0.1% → 9.02%"]),
         ("screen --tp 9 --fn 1 --fp 0 --tn 10 --results ++", ["test positive", "95% interval"]),
+        ("screen --prevalence 1% --tp 9 --fn 1 --fp 0 --tn 10", ["8.33% test positive", "1% → 9.84%"]),
         ("screen --prevalence 1% --sensitivity 1 --specificity 1 --results ++++", ["test 4 positive"]),
         ("rate 0/10 3/1000000 --prior jeffreys --above 1%", ["prior", "after 0 of 10"]),
     ],

@@ -149,3 +149,11 @@ def test_two_rates_against_simulation(counts):
 def test_bad_input(attempt, message):
     with pytest.raises(DecibanError, match=message):
         attempt()
+
+
+def test_a_series_is_read_as_counts_or_observations_or_refused():
+    series, die = pytest.importorskip("pandas").Series, Dirichlet([1, 2, 3])
+    throws = series([1] * 5 + [2])
+    assert die.update(throws) == die.update(throws.value_counts()) == Dirichlet({1: 6, 2: 2, 3: 1})
+    with pytest.raises(DecibanError, match="counts or observations"):
+        die.update(series([1, 1, 2]).value_counts())

@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import betaincinv
@@ -11,6 +11,9 @@ from scipy.special import betaincinv
 from deciban import DecibanError, screen
 
 CHANCES = st.fractions(Fraction(1, 1000), Fraction(999, 1000), max_denominator=1000)
+STUDIES = st.tuples(*[st.integers(0, 3)] * 4).filter(
+    lambda cells: all(map(any, (cells[:2], cells[2:], cells[::2], cells[1::2])))
+)
 
 
 def test_textbook():
@@ -24,8 +27,29 @@ def test_ten_of_ten_proves_little():
     answer = screen(tp=9, fn=1, fp=0, tn=10)
     assert (answer.lr_positive, answer.lr_negative) == (math.inf, 0.1)
     assert answer.intervals["specificity"] == approx((0.025 ** (1 / 11), 1), rel=1e-4)
-    assert "is 69.1% to 100%" in answer.view()[0].text
+    assert "10 of 10 does not prove a specificity of 100%" in str(answer)
     assert "the study's own prevalence" in str(answer)
+
+
+def test_an_empty_cell_gives_the_posterior_mean_and_no_certainty():
+    answer = screen(Fraction(1, 100), tp=9, fn=1, fp=0, tn=10)
+    assert answer.ppv == answer.belief["condition"] == 9 / (9 + 990 * Fraction(1, 12))
+    assert answer.frequencies.having(True) == (900, 8250)
+    assert screen(Fraction(1, 2), tp=20, fn=0, fp=5, tn=5).npv == Fraction(11, 12)
+
+
+@given(STUDIES)
+@settings(max_examples=20, deadline=None, derandomize=True)
+def test_no_study_makes_results_certain_or_impossible(cells):
+    answer = screen(0.1, **dict(zip(("tp", "fn", "fp", "tn"), cells, strict=True)), results="+-")
+    low, high = answer.intervals["probability"]
+    assert 0 < low <= answer.probability <= high < 1
+    assert answer.belief["condition"] == approx(answer.probability)
+
+
+def test_fewer_false_positives_always_mean_a_better_test():
+    chances = [screen(0.01, tp=9, fn=1, fp=fp, tn=3 - fp).ppv for fp in range(4)]
+    assert chances == sorted(set(chances), reverse=True)
 
 
 def test_a_balanced_study_does_not_set_the_prevalence():
@@ -85,9 +109,14 @@ def test_a_result_that_cannot_follow_is_marked():
     [
         ({"prevalence": None}, "prevalence is missing"),
         ({"sensitivity": 99}, "sensitivity is 99.*99%"),
-        ({"specificity": None}, "1 for sensitivity, 0 for specificity"),
+        ({"prevalence": "1"}, "Write 1% or 100%"),
+        ({"prevalence": "1:700"}, "odds or a share.*1/700"),
+        ({"specificity": None}, "Give specificity too"),
+        ({"specificity": [0.9, 0.8]}, "1 for sensitivity, 2 for specificity"),
         ({"tp": 1, "fn": 1, "fp": 1, "tn": 1}, "either"),
         ({"sensitivity": None, "specificity": None, "tp": 0, "fn": 0, "fp": 1, "tn": 1}, "nobody with the"),
+        ({"sensitivity": None, "specificity": None, "tp": 0, "fn": 5, "fp": 0, "tn": 9}, "tested positive"),
+        ({"prevalence": np.array([0.1, 0.2])}, "not a number"),
         ({"prevalence": 0, "specificity": 1}, "impossible"),
         ({"sensitivity": 1, "specificity": 1, "results": "+-"}, "impossible"),
         ({"results": "postive"}, "Did you mean 'positive'"),

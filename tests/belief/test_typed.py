@@ -28,7 +28,7 @@ def test_spellings_of_one_number(text):
         ("likely", "not a number"),
         ("nan", "not a number"),
         ("1/2/3", "not a number"),
-        ("1:4", "not a number"),
+        ("1:4", "odds or a share"),
         ("1e999999999", "not a number"),
         ("1e999", "finite"),
         ("1e-999", "too small"),

@@ -81,9 +81,9 @@ def sweep_curve(sweep: PriorSweep) -> Plot:
 def _branches(stages: Sequence[Stage], ill: bool, several: bool) -> list[Node]:
     """Those who reach the first of these tests, split by its result. Those who match go on."""
     stage, *later = stages
-    positive = stage.sensitivity if ill else 1 - stage.specificity
     nodes = []
-    for result, word, share in ((True, "positive", positive), (False, "negative", 1 - positive)):
+    for result, word in ((True, "positive"), (False, "negative")):
+        share = stage.assumed.likelihoods(result)[not ill]
         followed = result == (stage.result is not False)
         nodes.append(
             Node(
@@ -116,12 +116,11 @@ def frequency_tree(answer: Screening) -> Tree:
 def _prevalence_curve(answer: Screening) -> Plot:
     prevalence, several = float(answer.prevalence), len(answer.stages) > 1
     priors, axis = _priors("prevalence", prevalence)
-    earlier = sum(
-        logs.log(stage.lr_positive if stage.result else stage.lr_negative) for stage in answer.stages[:-1]
-    )
+    *before, last = answer.stages
+    earlier = sum(logs.log(stage.assumed.ratio(bool(stage.result))) for stage in before)
     layers: list[Layer] = []
     for result, word, colour in ((True, "positive", _ORANGE), (False, "negative", _BLUE)):
-        log_ratio = earlier + logs.log(answer.lr_positive if result else answer.lr_negative)
+        log_ratio = earlier + logs.log(last.assumed.ratio(result))
         band = None
         if answer.intervals:
             low, high = holding(log_odds_interval(answer.stages, result, 0.5, answer.level), log_ratio)

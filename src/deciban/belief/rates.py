@@ -67,7 +67,7 @@ class Rates(Viewable):
         first, second = (self.comparison.probability_first_higher, self.comparison.probability_second_higher)
         if math.isclose(first, second):
             return "Either rate is as likely as the other to be the higher."
-        chance = percent(min(max(first, second), math.nextafter(1, 0)))  # counts never give certainty
+        chance = _unsure(max(first, second))
         return (
             f"The probability that the {'first' if first > second else 'second'} rate is higher is {chance}."
         )
@@ -90,13 +90,14 @@ class Rates(Viewable):
 
     def _table(self) -> Table:
         asked = [] if self.above is None else [f"above {percent(self.above)}"]
+        spell = percent if self.above in (0, 1) else _unsure
         rows = [
             (
                 rate.name,
                 percent(rate.successes / rate.trials) if rate.trials else "",
                 percent(rate.mean),
                 span(rate.interval, percent),
-                *([] if rate.probability_above is None else [percent(rate.probability_above)]),
+                *([] if rate.probability_above is None else [spell(rate.probability_above)]),
                 f"Beta({rate.posterior.alpha:.13g}, {rate.posterior.beta:.13g})",
             )
             for rate in self.rates
@@ -115,6 +116,11 @@ class Rates(Viewable):
         from deciban.belief.pictures import densities
 
         return densities(self)
+
+
+def _unsure(chance: float) -> str:
+    """Counts never give certainty, though a float may round to it."""
+    return percent(min(max(chance, math.ulp(0)), math.nextafter(1, 0)))
 
 
 def _points(difference: float) -> str:

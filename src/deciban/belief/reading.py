@@ -1,5 +1,6 @@
 """Users' small tables of costs and of hypotheses."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -12,6 +13,11 @@ from deciban.files import StrPath
 _STATE_HEADERS = {"state", "true state", "truth", "true", "actual", "true class", "hypothesis"}
 _PRIOR_HEADERS = {"prior", "priors", "prior probability", "prevalence", "base rate", "p(h)"}
 _REMARKS = {"note", "notes", "remark", "remarks", "comment", "comments", "description"}
+# What a worked table holds beside its inputs. Taken as evidence, it would count the evidence twice.
+_WORKED = re.compile(
+    r"posteriors?( probability)?|product|joint( probability)?|prior ?[×x*] ?likelihood|p\(h ?\|.*"
+)
+_SHARE = re.compile(r"0?[.,]\d+|[01]|[\d.,]+ ?%|\d+/\d+")
 _TOTALS = {"total", "totals", "sum"}
 _NO_CURRENCY = str.maketrans("", "", "$€£¥")
 
@@ -112,7 +118,9 @@ def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[st
     header, rows = _grid(path, {"hypothesis"})
     keys = [name.casefold() for name in header]
     priors = [name for name, key in zip(header, keys, strict=True) if key in _PRIOR_HEADERS]
-    if len(priors) != 1 or len(header) < 2:
+    # With the prior first, probabilities in the next column are evidence whose names were left out.
+    nameless = header[:1] == priors and all(row[1:] and _SHARE.fullmatch(row[1]) for row in rows)
+    if len(priors) != 1 or len(header) < 2 or nameless:
         raise DecibanError(
             f"{path} needs a column of hypotheses and one column named 'prior', then a column for each "
             f"piece of evidence. Its columns are {listing(header)}."
@@ -129,7 +137,11 @@ def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[st
         }
 
     belief = Belief(probabilities(priors[0], prior_cells))
-    for column, was_seen in _likelihood_columns(list(columns), seen, absent, path):
+    worked = [name for name in columns if _WORKED.fullmatch(name.casefold()) and not (seen or absent)]
+    if worked:
+        belief = belief.with_factors([], [f"Passed over as working, not evidence: {listing(worked)}."])
+    evidence = [name for name in columns if name not in worked]
+    for column, was_seen in _likelihood_columns(evidence, seen, absent, path):
         chances = probabilities(column, columns[column])
         if not was_seen:
             chances = {name: float(1 - as_decimal(chance)) for name, chance in chances.items()}

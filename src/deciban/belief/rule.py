@@ -77,7 +77,11 @@ class PriorSweep(Viewable):
         """The flip, in a sentence."""
         if self.flips_at is None:
             return "Taken at face value, these likelihoods settle the matter, whatever the prior."
-        goal = "comes first" if self.threshold is None else f"is over {percent(self.threshold)} probable"
+        goal = (
+            "is the most probable"
+            if self.threshold is None
+            else f"is over {percent(self.threshold)} probable"
+        )
         return (
             f"The conclusion flips at a prior of {percent(self.flips_at)}: above that, "
             f"{str(self.hypothesis)!r} {goal}. Its prior here is {percent(self.prior)}."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from deciban.belief import logs
 from deciban.belief.belief import Belief
 from deciban.belief.factors import Factor
+from deciban.belief.show import in_words
 from deciban.belief.typed import Number, Typed, are_exact, as_count, as_decimal, as_level, as_probability
 from deciban.errors import DecibanError, unknown_name
 from deciban.views import Block, Viewable
@@ -62,14 +63,31 @@ class Accuracy(NamedTuple):
             return self.sensitivity, 1 - self.specificity
         return 1 - self.sensitivity, self.specificity
 
+    def ratio(self, result: bool) -> Number:
+        """The result's likelihood ratio."""
+        return logs.ratio(*self.likelihoods(result))
+
+    @property
+    def observed(self) -> "Accuracy":
+        """The study's plain proportions, if there is a study."""
+        if not (study := self.study):
+            return self
+        return Accuracy(Fraction(study.true_positives, study.ill), Fraction(study.true_negatives, study.well))
+
 
 class Stage(NamedTuple):
-    """One test in a row of tests, given the results before it. What cannot occur is NaN."""
+    """One test in a row of tests, given the results before it. What cannot occur is NaN.
+
+    The first four figures are as typed, or as a study observed them. The chances rest on the next two,
+    which differ only where the study observed 0 or 100%.
+    """
 
     sensitivity: Number
     specificity: Number
     lr_positive: Number
     lr_negative: Number
+    assumed_sensitivity: Number
+    assumed_specificity: Number
     result: bool | None  # True if positive; None if not given
     before: Number  # P(condition) going in
     ppv: Number  # P(condition | positive)
@@ -82,6 +100,10 @@ class Stage(NamedTuple):
     def after(self) -> Number:
         """P(condition) after the result, or after a positive one if none was given."""
         return self.after_negative if self.result is False else self.ppv
+
+    @property
+    def assumed(self) -> Accuracy:
+        return Accuracy(self.assumed_sensitivity, self.assumed_specificity)
 
 
 @dataclass(frozen=True)
@@ -157,10 +179,18 @@ def _each(value: Any) -> list[Any]:
 def _in_step(**options: PerTest) -> list[tuple[Any, ...]]:
     """The options' values, test by test."""
     lists = {name: _each(value) for name, value in options.items()}
+    absent = [name for name, values in lists.items() if not values]
+    if 0 < len(absent) < len(lists):
+        raise DecibanError(f"A test needs {in_words(list(lists))}. Give {in_words(absent)} too.")
     if len({len(values) for values in lists.values()}) > 1:
         tally = ", ".join(f"{len(values)} for {name}" for name, values in lists.items())
         raise DecibanError(f"Each test needs one value of each kind, but there are {tally}.")
     return list(zip(*lists.values(), strict=True))
+
+
+def _estimate(right: int, wrong: int) -> Fraction:
+    """The share that a test gets right. No study can show 0 or 100%: there, take the posterior mean."""
+    return Fraction(right, right + wrong) if right and wrong else Fraction(right + 1, right + wrong + 2)
 
 
 def _studied(cells: Sequence[Typed]) -> Accuracy:
@@ -169,9 +199,13 @@ def _studied(cells: Sequence[Typed]) -> Accuracy:
     if not study.ill or not study.well:
         lacking, measure = ("with", "sensitivity") if not study.ill else ("without", "specificity")
         raise DecibanError(f"The study has nobody {lacking} the condition, so it cannot give a {measure}.")
-    return Accuracy(
-        Fraction(study.true_positives, study.ill), Fraction(study.true_negatives, study.well), study
-    )
+    for result, word in ((True, "positive"), (False, "negative")):
+        if not any(study.having(result)):
+            raise DecibanError(
+                f"Nobody in the study tested {word}, so it cannot say what that means. Check the four counts."
+            )
+    sensitivity = _estimate(study.true_positives, study.false_negatives)
+    return Accuracy(sensitivity, _estimate(study.true_negatives, study.false_positives), study)
 
 
 def _tests(rates: Sequence[Sequence[Typed]], studies: Sequence[Sequence[Typed]]) -> list[Accuracy]:
@@ -216,6 +250,16 @@ def _series(tests: list[Accuracy], results: list[bool]) -> list[tuple[Accuracy, 
     return list(zip(tests, results or [True] * len(tests), strict=True))
 
 
+def _prevalence(given: Typed | None, study: Counts | None) -> Fraction:
+    if isinstance(given, str) and given.strip() == "1":
+        raise DecibanError("The prevalence is 1, which means that everyone has it. Write 1% or 100%.")
+    if given is not None:
+        return as_decimal(as_probability(given, "The prevalence"))
+    if not study:
+        raise DecibanError("The prevalence is missing. Give the share of people like this one who have it.")
+    return Fraction(study.ill, sum(study))
+
+
 def _belief(prevalence: Number, series: Sequence[tuple[Accuracy, bool | None]], exact: bool) -> Belief:
     kind = Fraction if exact else float
     belief = Belief({CONDITION: kind(prevalence), NO_CONDITION: kind(1 - prevalence)})
@@ -229,13 +273,9 @@ def _belief(prevalence: Number, series: Sequence[tuple[Accuracy, bool | None]], 
         return belief.with_factors(factors).explain(CONDITION)
     except DecibanError:
         which = "one of the two results" if series[0][1] is None else "this result"
-        cure = (
-            "The study is too small to have seen it: add 1 to each of its four counts."
-            if series[0][0].study
-            else "A prevalence, sensitivity or specificity of exactly 0 or 100% rules it out: check them."
-        )
         raise DecibanError(
-            f"With these numbers, {which} is impossible both with and without the condition. {cure}"
+            f"With these numbers, {which} is impossible both with and without the condition. "
+            "A prevalence, sensitivity or specificity of exactly 0 or 100% rules it out: check them."
         ) from None
 
 
@@ -264,11 +304,14 @@ def _stages(
     for test, result in series:
         caught, missed = ill * test.sensitivity, ill * (1 - test.sensitivity)
         alarmed, cleared = well * (1 - test.specificity), well * test.specificity
+        observed = test.observed
         figures = {
-            "sensitivity": test.sensitivity,
-            "specificity": test.specificity,
-            "lr_positive": logs.ratio(*test.likelihoods(True)),
-            "lr_negative": logs.ratio(*test.likelihoods(False)),
+            "sensitivity": observed.sensitivity,
+            "specificity": observed.specificity,
+            "lr_positive": observed.ratio(True),
+            "lr_negative": observed.ratio(False),
+            "assumed_sensitivity": test.sensitivity,
+            "assumed_specificity": test.specificity,
             "before": ill / (ill + well),
             "ppv": logs.ratio(caught, caught + alarmed),
             "npv": logs.ratio(cleared, cleared + missed),
@@ -300,6 +343,7 @@ def screen(
 
     Give the test's sensitivity and specificity, or a study's counts of true and false positives and
     negatives, which add credible intervals and, if no prevalence is given, supply the study's own.
+    A study that saw no errors in n does not make a result certain: the chances allow for 1 in n + 2.
     Lists give several tests in a row, and `results` their outcomes, such as "+-": by default all positive.
 
     >>> answer = screen(prevalence=0.001, sensitivity=0.99, specificity=0.99)
@@ -312,12 +356,7 @@ def screen(
     tests = _tests(rates, _in_step(tp=tp, fn=fn, fp=fp, tn=tn))
     series = _series(tests, _results(results))
     study = tests[0].study
-    if prevalence is not None:
-        share = as_decimal(as_probability(prevalence, "The prevalence"))
-    elif study:
-        share = Fraction(study.ill, sum(study))
-    else:
-        raise DecibanError("The prevalence is missing. Give the share of people like this one who have it.")
+    share = _prevalence(prevalence, study)
     typed = [value for pair in rates for value in pair]
     exact = are_exact([prevalence, *typed])
     belief = _belief(share, series, exact)

@@ -20,9 +20,6 @@ def outcome(stage: Stage) -> str:
 
 def _chance(answer: Screening, probability: Number, key: str) -> str:
     text = percent(probability)
-    # A certainty that comes from a study's empty cell is no certainty.
-    if key in answer.intervals and probability in (0, 1) and 0 < answer.prevalence < 1:
-        return f"{span(answer.intervals[key], percent)} ({level_text(answer.level)})"
     if key in answer.intervals:
         return f"{text} ({level_text(answer.level)} {span(answer.intervals[key], percent)})"
     if 1e-12 < probability < 0.2:
@@ -52,7 +49,7 @@ def _one_test(answer: Screening) -> list[Block]:
     ]
     table = [(label, *(f"{count:,}" for count in row)) for label, *row in rows]
     ill, well = counts.having(stage.result is not False)
-    basis = ", if the test is exactly as good as it was in the study" if stage.study else ""
+    basis = ", on the study's best estimate" if stage.study else ""
     return [
         Table(("", "test positive", "test negative", "all"), table, f"Of {answer.people:,} people"),
         Text(f"So {ill:,} of the {ill + well:,} who test {outcome(stage)} have the condition{basis}."),
@@ -63,7 +60,7 @@ def _several_tests(answer: Screening) -> list[Block]:
     first, start = answer.stages[0].frequencies, float(answer.prevalence)
     rows = [("before testing", "", "", f"{first.ill:,}", f"{first.well:,}", percent(start), Bar(start))]
     for count, stage in enumerate(answer.stages, 1):
-        ratio = stage.lr_positive if stage.result else stage.lr_negative
+        ratio = stage.assumed.ratio(bool(stage.result))
         ill, well = stage.frequencies.having(bool(stage.result))
         figures = number(ratio, 3), _weight(ratio), f"{ill:,}", f"{well:,}", percent(stage.after)
         rows.append((f"test {count} {outcome(stage)}", *figures, Bar(float(stage.after))))
@@ -97,6 +94,22 @@ def _measures(answer: Screening) -> Table:
     return Table(columns, rows, title)
 
 
+def _empty_cells(stage: Stage) -> list[str]:
+    """Why the chances do not follow from a study's 0 or 100%."""
+    if not (study := stage.study):
+        return []
+    sides = [
+        ("sensitivity", study.true_positives, study.ill, stage.assumed_sensitivity),
+        ("specificity", study.true_negatives, study.well, stage.assumed_specificity),
+    ]
+    return [
+        f"{right:,} of {total:,} does not prove a {measure} of {percent(right / total)}. The chances here "
+        f"take it as {percent(assumed)}, as if the study had one more right result and one more wrong."
+        for measure, right, total, assumed in sides
+        if right in (0, total)
+    ]
+
+
 def _cautions(answer: Screening) -> list[Block]:
     cautions = []
     if answer.prevalence_from_study:
@@ -104,17 +117,8 @@ def _cautions(answer: Screening) -> list[Block]:
             "A study that chose how many cases to include says nothing about prevalence. "
             "Give the prevalence among people like the one tested."
         )
-    for study in dict.fromkeys(stage.study for stage in answer.stages if stage.study):
-        sides = [
-            ("positives", study.false_positives, study.well),
-            ("negatives", study.false_negatives, study.ill),
-        ]
-        cautions += [
-            f"No false {kind} among {total:,} does not show that there are none: go by the intervals."
-            for kind, errors, total in sides
-            if not errors
-        ]
-    if any(stage.lr_positive < 1 for stage in answer.stages):
+    cautions += dict.fromkeys(caution for stage in answer.stages for caution in _empty_cells(stage))
+    if any(stage.assumed.ratio(True) < 1 for stage in answer.stages):
         cautions.append(
             "Here a positive result counts against the condition. "
             "Check that the specificity is not the false positive rate."

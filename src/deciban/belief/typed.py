@@ -17,12 +17,18 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, _'’])\d{3}(?:\1\d{3})*(?:\.\d+)?"
 _POINT_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[. ]\d{3})+,\d+|[+-]?[1-9]\d{0,2}(?:\.\d{3}){2,}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?", re.ASCII)
 _POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_WITH_COLON = re.compile(r"([\d.,]+) ?: ?([\d.,]+)")
 _OUT_OF = re.compile(r" ?/ ?| (?:in|out of|of|per) ")
 _PLAIN_SIGNS = str.maketrans("−０１２３４５６７８９．％／", "-0123456789.%/")
+_MAGNITUDES = {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9}
+_SPELT = re.compile(rf"(?:a |([\d.]+) )?({'|'.join(_MAGNITUDES)})")
 _PER = {"%": 100, "percent": 100, "per cent": 100, "‰": 1000}
 
 
 def _decimal(text: str) -> Fraction | None:
+    if spelt := _SPELT.fullmatch(text):
+        many = _decimal(spelt[1] or "1")
+        return None if many is None else many * _MAGNITUDES[spelt[2]]
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")
     elif _POINT_GROUPED.fullmatch(text):
@@ -59,6 +65,11 @@ def parse_number(text: str, what: str = "The number") -> Fraction:
     ['1/50', '1/50', '1/50000', '1/500', '1/2', '1/500']
     """
     parts = _parts(text, what)
+    if not parts and (pair := _WITH_COLON.fullmatch(text.strip())):
+        top, bottom = pair.groups()
+        raise DecibanError(
+            f"{what} is {text!r}, which may be odds or a share. For a share, write {top}/{bottom}."
+        )
     if not parts:
         found = f"{text!r}, which is not a number" if text.strip() else "empty"
         raise DecibanError(f"{what} is {found}. Write it like 0.02, 2%, 1/50 or 1 in 50.")

@@ -45,10 +45,21 @@ class Dirichlet(Viewable):
         )
 
     def _counts(self, seen: Mapping[Any, Typed] | Iterable[Hashable]) -> list[int]:
-        counts = dict(seen.items()) if isinstance(seen, Mapping) else Counter(seen)
+        counts = self._tally(seen)
         for name in counts:
             self._check(name)
         return [as_count(counts.get(name, 0), f"The count of {name!r}") for name in self.weights]
+
+    def _tally(self, seen: Any) -> Mapping[Any, Typed]:
+        if isinstance(seen, Mapping):
+            return seen
+        # A pandas Series may hold observations, or counts that are labelled by category.
+        labelled = dict(seen.items()) if hasattr(seen, "items") else {}
+        if not labelled or not labelled.keys() <= self.weights.keys():
+            return Counter(seen)
+        if set(labelled.values()) <= self.weights.keys():
+            raise DecibanError("This series may hold counts or observations. Pass a dict or a list.")
+        return labelled
 
     def _check(self, category: Hashable) -> None:
         if category not in self.weights:
