@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
@@ -22,6 +23,20 @@ _LANES = 32  # cases side by side
 _LANES_MEMORY = 2**27
 _BLOCK_ENTRIES = 2**21  # of answers that are held at once while they are summed
 _PLANS_KEPT = 8
+_ENTRIES_KEPT = 2**23  # of a thread's workspace, between queries
+
+_kept = threading.local()
+
+
+def _workspace(size: int) -> Floats:
+    """Ones, valid until this thread's next query. Fresh pages would cost more than the sums done in them."""
+    if size > _ENTRIES_KEPT:
+        return np.ones(size)
+    if len(getattr(_kept, "work", ())) < size:
+        _kept.work = np.empty(size)
+    work: Floats = _kept.work[:size]
+    work.fill(1)
+    return work
 
 
 class Factor(NamedTuple):
@@ -138,7 +153,7 @@ class Engine:
         return sketch(scopes, self._conditionals, asked, self._blank, watched, self._none, uses)
 
     def _load(self, plan: Plan) -> Floats:
-        work = np.ones(plan.size)
+        work = _workspace(plan.size)
         run(plan.loads, plan.links, plan.maps, self._values, self._blank, work)
         return work
 
@@ -158,9 +173,9 @@ class Engine:
         log_total, work = self._run_logs(plan)
         return log_total, np.exp(np.minimum(work[: plan.answer_size], 0))
 
-    def tree_size(self) -> float:
-        """The entries in the tables of a junction tree for every marginal, with no findings."""
-        return self._cut(self._singles, self._all, self._blank).buckets.entries
+    def tree_size(self, uses: float = 1) -> float:
+        """The entries of a junction tree for every marginal, searched for as if for so many uses."""
+        return self._whole(self._singles, self._none, uses).buckets.entries
 
     @cached_property
     def _standing(self) -> tuple[Plan, Floats] | None:
@@ -168,12 +183,12 @@ class Engine:
         if self._safe_total == math.inf:
             return None
         question = self._whole(self._singles, self._all, 0)
-        if question.buckets.entries < 4 * self._planning_cost:
+        if self._planning_cost / 10 < question.buckets.entries < 4 * self._planning_cost:
             question = self._whole(self._singles, self._all, 30)
         if question.buckets.entries > self._planning_cost or question.memory > self.memory_limit:
             return None
         plan = make_plan(question, self.memory_limit)
-        return plan, self._load(plan)
+        return plan, self._load(plan).copy()
 
     def marginals(
         self, states: Ints | None = None, variables: Sequence[int] | None = None

@@ -29,7 +29,7 @@ TOTAL = 7  # the small table is the total: note it, and set it to one so that wh
 # The columns of `steps`, `links` and the buckets' table.
 ACTION, LINK, SMALL, SMALL_SIZE, ARGUMENT = range(5)
 BIG, MAP, OUTER, INNER, STRIDE, _BUCKET, _FROM, _TO = range(8)
-START, _SIZE, _INNER, _MESSAGE, _PARENT, _NEEDED = range(6)
+START, _SIZE, _INNER, _MESSAGE, _PARENT, _NEEDED, _SURPLUS = range(7)
 IRREGULAR = -1  # a link's STRIDE, unless its inner map is 0, 0, 0… or 0, 1, 2…
 
 _BYTES_PER_ENTRY = 12  # a bucket's entry, and at most half as many again in its message
@@ -170,6 +170,7 @@ def _write_steps(
     table: Ints,
     watched: Mask,
     late: Mask,
+    conditional: bool,
     scratch: int,
     steps: Ints,
     links: Ints,
@@ -184,6 +185,7 @@ def _write_steps(
             _link(links, scope, home, scopes.starts[scope], scopes.starts[scope + 1])
             if scope < scopes.factors:
                 count = _put(steps, count, LOAD, scope, scopes.offsets[scope], 0, 0)
+                table[home, _SURPLUS] += 1
             else:
                 table[home, _NEEDED] = 1
     loads = count
@@ -195,8 +197,12 @@ def _write_steps(
         if watched[variable]:
             _link(links, own + 2, bucket, starts[bucket], starts[bucket] + 1)
             count = _put(steps, count, OBSERVE, own + 2, scratch, scopes.sizes[variable], variable)
-        count = _put(steps, count, SUM + late[variable], own, message, size, 0)
-        count = _put(steps, count, ABSORB, own + 1, message, size, 0)
+        # A branch that holds only its own variables' conditional tables would send nothing but ones.
+        table[bucket, _SURPLUS] += 0 if watched[variable] or late[variable] else -1
+        if table[bucket, _SURPLUS] or not conditional:
+            count = _put(steps, count, SUM + late[variable], own, message, size, 0)
+            count = _put(steps, count, ABSORB, own + 1, message, size, 0)
+        table[parent, _SURPLUS] += table[bucket, _SURPLUS]
         table[parent, _NEEDED] |= table[bucket, _NEEDED]
     count = _put(steps, count, TOTAL, 0, table[top, START], 1, 0)
     for bucket in range(top - 1, -1, -1):
@@ -272,6 +278,7 @@ class Sketch(NamedTuple):
     states: Ints
     watched: Mask
     late: Mask
+    conditional: bool
     buckets: Buckets
 
     @property
@@ -294,16 +301,16 @@ def sketch(
     _select(scopes.starts, scopes.members, conditionals, used, relevant, np.empty(len(used), np.int64))
     free = relevant & unobserved & (scopes.sizes > 1)
     buckets = triangulate(scopes.starts, scopes.members, used, scopes.sizes, free, late, uses)
-    return Sketch(scopes, used, states, watched, late, buckets)
+    return Sketch(scopes, used, states, watched, late, conditionals > 0, buckets)
 
 
 def make_plan(question: Sketch, limit: float) -> Plan:
     """The steps that answer a question, unless they need more than `limit` bytes."""
-    scopes, used, states, watched, late, buckets = question
+    scopes, used, states, watched, late, conditional, buckets = question
     if question.memory > min(limit, _ADDRESSABLE):
         raise TooLarge(question.memory, min(limit, _ADDRESSABLE))
     count = len(buckets.starts) - 1
-    turn, table = np.full(len(states), count), np.zeros((count + 1, 6), np.int64)
+    turn, table = np.full(len(states), count), np.zeros((count + 1, 7), np.int64)
     size, scratch = _place_buckets(
         scopes.sizes, buckets.starts, buckets.members, turn, table, scopes.answer_size
     )
@@ -311,7 +318,7 @@ def make_plan(question: Sketch, limit: float) -> Plan:
     steps = np.empty((2 * len(used) + 6 * count + 1, 5), np.int64)
     links = np.full((len(used) + 3 * count, 8), -1)
     loads, end, entries = _write_steps(
-        scopes, used, starts, members, turn, table, watched, late, scratch, steps, links
+        scopes, used, starts, members, turn, table, watched, late, conditional, scratch, steps, links
     )
     maps = np.empty(entries, np.uint32)
     _write_maps(scopes.sizes, states, starts, members, np.zeros(len(states), np.int64), links, maps)

@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 HOPELESS = 1e18  # table entries at which an attempt is given up
 _OUT_OF_ROOM = -1.0
-_ENTRIES_PER_VARIABLE = 400  # a further attempt must be this cheap beside the tables that it may shrink
+_ENTRIES_PER_VARIABLE = 300  # a further attempt must be this cheap beside the tables that it may shrink
 _MOST_ATTEMPTS = 200
 _MOST_ELIMINATIONS = 300_000  # over all attempts, so that a refusal comes quickly
 

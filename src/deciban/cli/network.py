@@ -1,0 +1,298 @@
+"""deciban network: query and work with Bayesian networks."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from deciban.cli.output import UNTRUSTED, JsonFlag, note, print_json, progress_bar, show
+from deciban.cli.table_options import NO_FLAGS, ReadFlags
+from deciban.compiled import uncompiled
+from deciban.errors import DecibanError, listing
+
+if TYPE_CHECKING:
+    from deciban.network import Network
+
+app = App(name="network", help="Query and work with Bayesian networks.", help_format="plaintext")
+
+_SMALL_NETWORK, _SMALL_TREE = 80, 8_000  # variables and entries up to which plain Python beats loading Numba
+_CELLS_AT_ONCE = 2**22
+
+File = Annotated[Path, Parameter(help="The network: .yaml, .bif, .bifxml, .net, .xdsl or .uai, or with .gz.")]
+Targets = Annotated[
+    Sequence[str], Parameter(name=["--target", "-t"], help="A variable to ask about. Repeat it.")
+]
+Do = Annotated[Sequence[str], Parameter(help="An intervention, as VARIABLE=STATE. Repeat it.")]
+Seed = Annotated[int, Parameter(help="The same seed gives the same samples.")]
+Memory = Annotated[float, Parameter(help="The GiB that an exact answer may take.")]
+TableOutput = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], help="The table to write, in place of CSV on standard output."),
+]
+Output = Annotated[
+    Path, Parameter(name=["--output", "-o"], help="The file to write; its ending is its format.")
+]
+
+
+def _pairs(network: "Network", texts: Sequence[str]) -> dict[str, str]:
+    """Split VARIABLE=STATE. Either may hold an equals sign of its own."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        cuts = [at for at, letter in enumerate(text) if letter == "="]
+        if not cuts:
+            raise DecibanError(f"{text!r} has no state. Write it as VARIABLE=STATE.")
+        cut = next((at for at in cuts if text[:at] in network.states), cuts[0])
+        name, state = network.variables[network.index(text[:cut])], text[cut + 1 :]
+        if pairs.setdefault(name, state) != state:
+            raise DecibanError(f"{name!r} is given as both {pairs[name]!r} and {state!r}. Keep one.")
+    return pairs
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    given: Annotated[
+        Sequence[str], Parameter(name=["--given", "-g"], help="A finding, as VARIABLE=STATE. Repeat it.")
+    ] = ()
+    soft: Annotated[
+        Sequence[str], Parameter(help="Likelihoods in the order of the states, as VARIABLE=0.8:0.2.")
+    ] = ()
+    do: Do = ()
+
+    def arguments(self, network: "Network") -> dict[str, Any]:
+        soft = {}
+        for name, text in _pairs(network, self.soft).items():
+            states = network.states[name]
+            if text.count(":") + 1 != len(states):
+                raise DecibanError(
+                    f"--soft {name} needs a likelihood for each of {listing(states)}, as 0.8:0.2."
+                )
+            soft[name] = dict(zip(states, text.split(":"), strict=True))
+        return {"given": _pairs(network, self.given), "soft": soft, "do": _pairs(network, self.do)}
+
+
+NO_EVIDENCE = Evidence()
+
+
+def load(path: Path, memory: float = 4) -> "Network":
+    from deciban.network import Network
+
+    return Network.load(path, memory_limit=memory * 2**30)
+
+
+@contextmanager
+def _one_question(network: "Network", exact: bool = True) -> Iterator[None]:
+    with uncompiled():
+        small = exact and len(network.nodes) <= _SMALL_NETWORK and network.engine.tree_size(0) <= _SMALL_TREE
+    # The result says for itself whether it is trusted.
+    with (
+        uncompiled() if small else nullcontext(),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+    ):
+        yield
+
+
+@app.command
+def query(
+    file: File,
+    /,
+    *,
+    target: Targets = (),
+    evidence: Evidence = NO_EVIDENCE,
+    joint: Annotated[bool, Parameter(help="Give every combination of the targets' states.")] = False,
+    method: Annotated[
+        Literal["exact", "weighting", "rejection", "gibbs"], Parameter(help="Exact, or a way of sampling.")
+    ] = "exact",
+    samples: Annotated[int, Parameter(help="How many samples a sampling method draws.")] = 100_000,
+    seed: Seed = 0,
+    memory: Memory = 4,
+    as_json: JsonFlag = False,
+) -> int:
+    """Give the targets' posteriors, or every variable's.
+
+    Example: deciban network query examples/dentist.yaml --given toothache=yes --target cavity
+    """
+    network = load(file, memory)
+    if joint:
+        if method != "exact" or not target:
+            raise DecibanError("--joint needs the exact method, and at least one --target.")
+        show(network.joint(target, **evidence.arguments(network)), as_json)
+        return 0
+    with _one_question(network, method == "exact"):
+        answer = network.query(
+            target, method=method, samples=samples, seed=seed, **evidence.arguments(network)
+        )
+    show(answer, as_json)
+    return 0 if answer.verdict.trusted else UNTRUSTED
+
+
+@app.command
+def explain(
+    file: File,
+    /,
+    *,
+    target: Annotated[str, Parameter(name=["--target", "-t"], help="VARIABLE, or VARIABLE=STATE.")],
+    against: Annotated[
+        str | None, Parameter(help="The state to weigh against; by default the best other.")
+    ] = None,
+    evidence: Evidence = NO_EVIDENCE,
+    memory: Memory = 4,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what each finding weighs, in decibans.
+
+    Example: deciban network explain examples/dentist.yaml -t cavity=yes -g toothache=yes -g catch=yes
+    """
+    network = load(file, memory)
+    named = "=" in target and target not in network.states
+    name, state = _pairs(network, [target]).popitem() if named else (target, None)
+    show(network.explain(name, state=state, against=against, **evidence.arguments(network)), as_json)
+
+
+@app.command
+def most_probable(
+    file: File,
+    /,
+    *,
+    target: Targets = (),
+    evidence: Evidence = NO_EVIDENCE,
+    memory: Memory = 4,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the jointly most probable states of the targets, or of everything unobserved.
+
+    Example: deciban network most-probable examples/car.yaml --given starts=no
+    """
+    network = load(file, memory)
+    show(network.most_probable(target, **evidence.arguments(network)), as_json)
+
+
+@app.command
+def predict(
+    file: File,
+    cases: Annotated[Path, Parameter(help="A table with a column a variable. Blanks are unobserved.")],
+    /,
+    *,
+    target: Targets = (),
+    output: TableOutput = None,
+    memory: Memory = 4,
+    reading: ReadFlags = NO_FLAGS,
+) -> None:
+    """Add posteriors to each row of a table of cases.
+
+    Example: deciban network predict examples/car.yaml cases.csv --target battery -o posteriors.csv
+    """
+    from deciban.network.cases import matched_columns, posteriors
+    from deciban.tables import TableFile, append_columns, write_table
+
+    network, table = load(file, memory), TableFile(cases, reading.options(), labelled=False)
+    used = matched_columns(network, table.columns).values()
+    if others := [column for column in table.columns if column not in used]:
+        note(f"These columns are not variables, and are only copied: {listing(others)}.")
+
+    def answered(progress: Any) -> Iterator[Any]:
+        start = 0
+        for batch in table.batches(progress):
+            rows = max(1024, _CELLS_AT_ONCE // network.engine.offsets[-1])
+            for part in batch.iter_slices(rows) if batch.height else [batch]:
+                yield append_columns(part, posteriors(network, part, target, table.rows_from(start)))
+                start += part.height
+
+    with progress_bar() as progress:
+        write_table(answered(progress), output, inputs=[file, cases])
+    for line in table.notes:
+        note(line)
+
+
+@app.command
+def sample(
+    file: File,
+    /,
+    *,
+    samples: Annotated[int, Parameter(name=["--samples", "-n"], help="How many cases to draw.")] = 1000,
+    do: Do = (),
+    seed: Seed = 0,
+    output: TableOutput = None,
+) -> None:
+    """Draw cases from the network.
+
+    Example: deciban network sample examples/car.yaml -n 10000 -o cases.csv
+    """
+    from deciban.network.cases import sample_frames
+    from deciban.tables import write_table
+
+    network = load(file)
+    rows = _CELLS_AT_ONCE // len(network.nodes) + 1
+    write_table(sample_frames(network.do(_pairs(network, do)), samples, seed, rows), output, inputs=[file])
+
+
+@app.command
+def inspect(
+    file: File,
+    /,
+    *,
+    blanket: Annotated[str | None, Parameter(help="Give this variable's Markov blanket.")] = None,
+    separated: Annotated[
+        tuple[str, str] | None, Parameter(help="Say if two variables are d-separated.")
+    ] = None,
+    given: Annotated[Sequence[str], Parameter(help="A variable that is known, for --separated.")] = (),
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the variables, arcs and parameters, or ask about independence.
+
+    Example: deciban network inspect examples/dentist.yaml --separated toothache catch --given cavity
+    """
+    from deciban.views import Facts
+    from deciban.views.terminal import print_blocks
+
+    network = load(file)
+    data: dict[str, Any] = {}
+    facts = []
+    if given and not separated:
+        raise DecibanError("--given goes with --separated. Name the two variables to test.")
+    if blanket is not None:
+        data["markov_blanket"] = network.markov_blanket(blanket)
+        facts.append(("Markov blanket", ", ".join(data["markov_blanket"]) or "empty"))
+    if separated:
+        data["d_separated"] = network.d_separated(*separated, given)
+        facts.append(("d-separated", "yes" if data["d_separated"] else "no"))
+    if not data:
+        show(network.summary(), as_json)
+    elif as_json:
+        print_json(data)
+    else:
+        print_blocks([Facts(facts)])
+    for line in network.notes:
+        note(line)
+
+
+@app.command
+def convert(file: File, /, *, output: Output) -> None:
+    """Write the network in another format, and say what was renamed or not kept.
+
+    Example: deciban network convert examples/car.yaml -o car.xdsl
+    """
+    from deciban.views.terminal import harmless
+
+    network = load(file)
+    if output.exists() and output.samefile(file):
+        raise DecibanError(f"{output} is the input. Write to another file.")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        renamed = network.save(output)
+    for line in (*network.notes, *(f"Renamed {change}" for change in renamed)):
+        note(harmless(line))
+
+
+@app.command
+def draw(file: File, /, *, output: Output, evidence: Evidence = NO_EVIDENCE, memory: Memory = 4) -> None:
+    """Draw the network as SVG or PNG, with posterior bars.
+
+    Example: deciban network draw examples/car.yaml --given starts=no -o car.svg
+    """
+    network = load(file, memory)
+    with _one_question(network):
+        network.draw(output, **evidence.arguments(network))

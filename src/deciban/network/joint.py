@@ -1,0 +1,116 @@
+"""A full joint table, and inference by enumeration."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from deciban.belief import Belief
+from deciban.errors import DecibanError, listing
+from deciban.network.names import find
+from deciban.network.nodes import ROW_TOLERANCE, Floats, check_distinct
+from deciban.views import Bar, Block, Cell, Table, Viewable, percent
+
+Names = str | Iterable[str]
+
+
+def as_names(names: Names) -> list[str]:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+class JointTable(Viewable):
+    """The probability of every combination of states: an array, or a mapping from tuples of states.
+
+    >>> joint = JointTable({"cavity": ["yes", "no"], "ache": ["yes", "no"]}, [[0.12, 0.08], [0.08, 0.72]])
+    >>> round(joint.query("cavity", given={"ache": "yes"})["yes"], 3), joint.independent("cavity", "ache")
+    (0.6, False)
+    """
+
+    def __init__(self, states: Mapping[str, Sequence[object]], probabilities: Any) -> None:
+        self.states = {str(name): tuple(map(str, own)) for name, own in states.items()}
+        self.variables = tuple(self.states)
+        shape = tuple(map(len, self.states.values()))
+        for name, own in self.states.items():
+            check_distinct(own, f"the states of {name!r}")
+        cells = probabilities if isinstance(probabilities, Mapping) else {}
+        places = [self._cell(key) for key in cells]
+        try:
+            table = np.zeros(shape) if cells else np.array(probabilities, np.float64)
+            for place, value in zip(places, cells.values(), strict=True):
+                table[place] = value
+        except (TypeError, ValueError):
+            raise DecibanError(
+                "A joint table's probabilities must be numbers, in rows of one length."
+            ) from None
+        if table.shape != shape:
+            raise DecibanError(f"The joint table has the shape {table.shape}. Its states call for {shape}.")
+        if not (abs(table.sum() - 1) <= ROW_TOLERANCE and table.min() >= 0):
+            raise DecibanError(f"The joint table sums to {table.sum():g}. It must be 1, with none below 0.")
+        self.table: Floats = table / table.sum()
+
+    def _axis(self, variable: str) -> int:
+        return find(variable, self.variables, "variable")
+
+    def _state(self, axis: int, state: object) -> int:
+        return find(state, self.states[self.variables[axis]], "state", f"of {self.variables[axis]!r}")
+
+    def _cell(self, key: object) -> tuple[int, ...]:
+        states = key if isinstance(key, tuple) else (key,)
+        if len(states) != len(self.variables):
+            raise DecibanError(f"{key!r} must give a state for each of {listing(self.variables)}.")
+        return tuple(self._state(axis, state) for axis, state in enumerate(states))
+
+    def _agreeing(self, event: Mapping[str, object]) -> Floats:
+        index: list[Any] = [slice(None)] * len(self.variables)
+        for variable, state in event.items():
+            index[self._axis(variable)] = self._state(self._axis(variable), state)
+        table = np.zeros_like(self.table)
+        table[tuple(index)] = self.table[tuple(index)]
+        return table
+
+    def __getitem__(self, states: object) -> float:
+        return float(self.table[self._cell(states)])
+
+    def probability(self, event: Mapping[str, object], given: Mapping[str, object] | None = None) -> float:
+        """P(event | given)."""
+        return float((self.condition(given) if given else self)._agreeing(event).sum())
+
+    def condition(self, given: Mapping[str, object]) -> "JointTable":
+        """The joint table once the findings are known."""
+        table = self._agreeing(given)
+        if not table.any():
+            raise DecibanError(f"The findings {dict(given)} have probability 0. Check them, or remove one.")
+        return JointTable(self.states, table / table.sum())
+
+    def marginal(self, variables: Names) -> "JointTable":
+        """The joint table of some variables, with the others summed out."""
+        axes = [self._axis(variable) for variable in as_names(variables)]
+        names = [self.variables[axis] for axis in axes]
+        check_distinct(names, "the variables asked about")
+        others = tuple(set(range(self.table.ndim)).difference(axes))
+        table = self.table.sum(axis=others).transpose([sorted(axes).index(axis) for axis in axes])
+        return JointTable({name: self.states[name] for name in names}, table)
+
+    def query(self, target: str, given: Mapping[str, object] | None = None) -> Belief:
+        """P(target | given)."""
+        marginal = self.condition(given or {}).marginal(target)
+        return Belief.from_probabilities(marginal.states[marginal.variables[0]], marginal.table.tolist())
+
+    def independent(self, first: Names, second: Names, given: Names = (), tolerance: float = 1e-9) -> bool:
+        """Whether P(first, second | given) = P(first | given) P(second | given), in every state."""
+        groups = [as_names(group) for group in (given, first, second)]
+        sizes = [self.marginal(group).table.size for group in groups]
+        table = self.marginal(itertools.chain(*groups)).table.reshape(sizes)
+        table = table[table.any(axis=(1, 2))]
+        table /= table.sum(axis=(1, 2), keepdims=True)
+        product = table.sum(axis=2, keepdims=True) * table.sum(axis=1, keepdims=True)
+        return bool(np.allclose(table, product, rtol=tolerance, atol=0))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"states": self.states, "table": self.table.tolist()}
+
+    def view(self) -> list[Block]:
+        cells = zip(itertools.product(*self.states.values()), self.table.flat, strict=True)
+        rows: list[list[Cell]] = [[*states, percent(chance), Bar(chance)] for states, chance in cells]
+        return [Table([*self.variables, "probability", ""], rows, align="l" * len(self.variables) + "rl")]

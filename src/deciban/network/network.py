@@ -1,0 +1,317 @@
+"""A Bayesian network, and every question that can be put to it by name."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from deciban.belief import Belief
+from deciban.belief.typed import as_number
+from deciban.errors import DecibanError, listing
+from deciban.files import StrPath
+from deciban.network.answers import Answer, Explanation, Summary
+from deciban.network.engine import MEMORY_LIMIT, Engine, Factor
+from deciban.network.joint import JointTable, Names, as_names
+from deciban.network.names import find
+from deciban.network.nodes import MOST_ENTRIES, Node, check_distinct, checked, parents_first
+from deciban.network.reasons import States, impossible, weigh
+from deciban.network.spec import mapping, read_spec
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Findings = Mapping[str, object] | None
+Likelihoods = Mapping[str, Mapping[Any, Any]] | None
+Method = Literal["exact", "weighting", "rejection", "gibbs"]
+
+
+class Network:
+    """Discrete variables, each with a table of probabilities given its parents. It never changes.
+
+    >>> network = Network({
+    ...     "cavity": {"probabilities": {"yes": 0.2, "no": 0.8}},
+    ...     "toothache": {"states": ["yes", "no"], "parents": ["cavity"], "rows": [
+    ...         {"when": {"cavity": "yes"}, "then": {"yes": 0.6, "no": 0.4}},
+    ...         {"when": {"cavity": "no"}, "then": {"yes": 0.1, "no": 0.9}}]}})
+    >>> round(network.query("cavity", given={"toothache": "yes"})["cavity"]["yes"], 3)
+    0.6
+
+    Questions take findings as `given={variable: state}`, uncertain ones as
+    `soft={variable: {state: likelihood}}`, and interventions as `do={variable: state}`.
+    """
+
+    def __init__(
+        self, variables: Mapping[Any, Any] | Iterable[Node], *, memory_limit: float = MEMORY_LIMIT
+    ) -> None:
+        nodes = read_spec(variables) if isinstance(variables, Mapping) else list(variables)
+        if not all(isinstance(node, Node) for node in nodes):
+            raise DecibanError(
+                "A network is built from a mapping of variables. For a file, use Network.load."
+            )
+        if not memory_limit > 0:
+            raise DecibanError(f"The memory limit is {memory_limit}. It must be above 0.")
+        self._adopt(checked(nodes), memory_limit)
+        parents_first(nodes)
+
+    def _adopt(self, nodes: Sequence[Node], memory_limit: float) -> "Network":
+        self.nodes, self._memory_limit = tuple(nodes), memory_limit
+        self.variables = tuple(node.name for node in nodes)
+        self.states = {node.name: node.states for node in nodes}
+        self.parents = {node.name: node.parents for node in nodes}
+        #: What the file held besides the network.
+        self.notes: tuple[str, ...] = ()
+        self._places = {name: place for place, name in enumerate(self.variables)}
+        self._codes = {node.name: {state: at for at, state in enumerate(node.states)} for node in nodes}
+        return self
+
+    def _with_nodes(self, nodes: Sequence[Node]) -> "Network":
+        return object.__new__(Network)._adopt(nodes, self._memory_limit)
+
+    @classmethod
+    def load(cls, path: StrPath, *, memory_limit: float = MEMORY_LIMIT) -> "Network":
+        """Read YAML, BIF, XMLBIF, Hugin NET, GeNIe XDSL or UAI, gzipped or not."""
+        from deciban.network.formats import naming_the_file, read_nodes
+
+        with naming_the_file(path):
+            nodes, notes = read_nodes(path)
+            network = cls(nodes, memory_limit=memory_limit)
+        network.notes = tuple(notes)
+        return network
+
+    def save(self, path: StrPath) -> list[str]:
+        """Write the format that the name ends in. Returns, and warns of, what had to be renamed."""
+        from deciban.network.formats import write_nodes
+
+        if renamed := write_nodes(self.nodes, path):
+            warnings.warn(f"Renamed to suit {path}: {listing(renamed)}.", stacklevel=2)
+        return renamed
+
+    def __repr__(self) -> str:
+        return f"<Network of {listing(self.variables)}>"
+
+    def index(self, variable: object) -> int:
+        """A variable's place in `variables`, `nodes` and the engine."""
+        place = self._places.get(str(variable))
+        return find(variable, self.variables, "variable") if place is None else place
+
+    def encode(self, given: Findings) -> States:
+        """Findings as the engine takes them. A state of None is no finding."""
+        states = self.engine.blank()
+        if given is None:
+            return states
+        try:
+            places, codes = self._places, self._codes
+            for name, state in given.items():
+                states[places[name]] = codes[name][state]  # type: ignore[index]
+        except (KeyError, TypeError, AttributeError):
+            found = {
+                name: state for name, state in mapping(given, "the findings").items() if state is not None
+            }
+            check_distinct((self.variables[self.index(name)] for name in found), "the findings")
+            for name, state in found.items():
+                node = self.nodes[self.index(name)]
+                states[self.index(name)] = find(state, node.states, "state", f"of {node.name!r}")
+        return states
+
+    @cached_property
+    def engine(self) -> Engine:
+        """The junction-tree engine, whose variable and factor i are `nodes[i]`."""
+        factors = [
+            Factor([self._places[name] for name in (*node.parents, node.name)], node.table)
+            for node in self.nodes
+        ]
+        sizes = [len(node.states) for node in self.nodes]
+        return Engine(sizes, factors, conditional=True, memory_limit=self._memory_limit)
+
+    @cached_property
+    def _spans(self) -> dict[str, tuple[Sequence[str], slice]]:
+        bounds = self.engine.offsets
+        return {node.name: (node.states, slice(*bounds[at : at + 2])) for at, node in enumerate(self.nodes)}
+
+    # Structure
+
+    def summary(self) -> Summary:
+        """The variables, arcs and free parameters."""
+        combinations = math.prod(len(node.states) for node in self.nodes)
+        return Summary(
+            states={name: list(own) for name, own in self.states.items()},
+            parents={name: list(own) for name, own in self.parents.items()},
+            arcs=sum(map(len, self.parents.values())),
+            parameters=sum(node.table[..., 1:].size for node in self.nodes),
+            log10_joint_parameters=math.log10(combinations - 1) if combinations > 1 else -math.inf,
+        )
+
+    def _indices(self, names: Names) -> list[int]:
+        return list(dict.fromkeys(map(self.index, as_names(names))))
+
+    def d_separated(self, first: Names, second: Names, given: Names = ()) -> bool:
+        """Whether the arcs alone make `first` and `second` independent, once `given` is known."""
+        import networkx
+
+        groups = [self._indices(names) for names in (first, second, given)]
+        check_distinct((self.variables[at] for group in groups for at in group), "the variables asked about")
+        graph = networkx.DiGraph({at: self._indices(node.parents) for at, node in enumerate(self.nodes)})
+        return bool(networkx.is_d_separator(graph.reverse(), *map(set, groups)))
+
+    def markov_blanket(self, variable: str) -> list[str]:
+        """A variable's parents, children and children's other parents."""
+        name = self.variables[self.index(variable)]
+        families = [{node.name, *node.parents} for node in self.nodes if name in (node.name, *node.parents)]
+        return sorted(set().union(*families) - {name}, key=self.index)
+
+    def do(self, interventions: Mapping[str, object]) -> "Network":
+        """The network in which some variables are set from outside, and so cut from their parents."""
+        nodes, states = list(self.nodes), self.encode(interventions)
+        for at in np.flatnonzero(states >= 0):
+            nodes[at] = nodes[at]._replace(parents=(), table=np.eye(1, len(nodes[at].states), states[at])[0])
+        return self._with_nodes(nodes)
+
+    # Questions
+
+    def _situation(self, given: Findings, soft: Likelihoods, do: Findings) -> tuple["Network", States, float]:
+        """The network to ask, its findings, and the log of what soft likelihoods were divided by."""
+        network, states, log_scale = self.do(do) if do else self, self.encode(given), 0.0
+        if not soft:
+            return network, states, log_scale
+        reports = []  # soft evidence is a finding on a further child
+        for variable, likelihoods in mapping(soft, "the soft evidence").items():
+            node, what = self.nodes[self.index(variable)], f"the soft evidence on {variable!r}"
+            row = np.full(len(node.states), -1.0)
+            for state, value in mapping(likelihoods, what).items():
+                row[find(state, node.states, "state", f"of {node.name!r}")] = as_number(value, "A likelihood")
+            if not (row.min() >= 0 and 0 < row.max() < math.inf):
+                raise DecibanError(f"Give {what} a likelihood for each of {listing(node.states)}, not all 0.")
+            log_scale += math.log(row.max())
+            table = np.stack([row / row.max(), 1 - row / row.max()], axis=1)
+            reports.append(Node(f"soft evidence on {node.name}", ("seen", "unseen"), (node.name,), table))
+        return self._with_nodes([*network.nodes, *reports]), np.append(states, [0] * len(reports)), log_scale
+
+    def query(
+        self,
+        targets: Names | None = None,
+        given: Findings = None,
+        *,
+        soft: Likelihoods = None,
+        do: Findings = None,
+        method: Method = "exact",
+        samples: int = 100_000,
+        seed: int = 0,
+    ) -> Answer:
+        """Each target's posterior (by default every variable's): exact, or by a sampling `method`."""
+        network, states, log_scale = self._situation(given, soft, do)
+        wanted = None if targets is None else self._indices(targets)
+        spans = self._spans
+        if wanted:
+            spans = {self.variables[at]: spans[self.variables[at]] for at in wanted}
+        if method != "exact":
+            from deciban.network.sampling import estimate
+
+            log_evidence, flat, sampling = estimate(network, states, method, samples, seed)
+            if sampling.problems:
+                warnings.warn(f"This answer is not trusted. {' '.join(sampling.problems)}", stacklevel=2)
+            return Answer(self, spans, flat, log_evidence + log_scale, sampling)
+        log_evidence, flat = network.engine.marginals(states, wanted or None)
+        if log_evidence == -math.inf:
+            raise impossible(network, states)
+        return Answer(self, spans, flat, log_evidence + log_scale)
+
+    def joint(
+        self, targets: Names, given: Findings = None, *, soft: Likelihoods = None, do: Findings = None
+    ) -> JointTable:
+        """The posterior of every combination of the targets' states."""
+        network, states, _ = self._situation(given, soft, do)
+        wanted = self._indices(targets)
+        log_evidence, (table,) = network.engine.joints([wanted], states)
+        if log_evidence == -math.inf:
+            raise impossible(network, states)
+        return JointTable({self.variables[at]: self.nodes[at].states for at in wanted}, table)
+
+    def most_probable(
+        self,
+        targets: Names | None = None,
+        given: Findings = None,
+        *,
+        soft: Likelihoods = None,
+        do: Findings = None,
+    ) -> Explanation:
+        """The most probable explanation; or, with targets, their marginal MAP with the rest summed out."""
+        network, states, log_scale = self._situation(given, soft, do)
+        unobserved = np.flatnonzero(states < 0).tolist()
+        wanted = self._indices(() if targets is None else targets) or unobserved
+        log_evidence = network.engine.log_total(states)
+        if log_evidence == -math.inf:
+            raise impossible(network, states)
+        log_best, best = network.engine.most_probable(states, wanted)
+        named = {self.variables[at]: self.nodes[at].states[best[at]] for at in wanted}
+        log_chance = min(0.0, log_best - log_evidence)
+        return Explanation(named, math.exp(log_chance), log_chance, log_evidence + log_scale)
+
+    def explain(
+        self,
+        target: str,
+        given: Findings = None,
+        *,
+        state: object = None,
+        against: object = None,
+        soft: Likelihoods = None,
+        do: Findings = None,
+    ) -> Belief:
+        """The target's posterior, with each finding's weight for `state`, given the findings before it."""
+        network, states, _ = self._situation(given, soft, do)
+        order = [at for at in self._indices(given or ()) if states[at] >= 0]
+        belief = weigh(network, self.index(target), states, [*order, *range(len(self.nodes), len(states))])
+        own = self.nodes[self.index(target)].states
+        pair = [None if name is None else own[find(name, own, "state")] for name in (state, against)]
+        return belief.explain(*pair)
+
+    def enumerate(self) -> JointTable:
+        """The full joint table, for a small network."""
+        sizes = self.engine.sizes
+        if math.prod(sizes) > MOST_ENTRIES or len(sizes) > 50:
+            raise DecibanError(
+                f"The full joint table is past {MOST_ENTRIES:,} entries. Use `query` or `joint`."
+            )
+        table, axes = np.ones(sizes), list(range(len(sizes)))
+        for node, scope in zip(self.nodes, self.engine.factor_scopes, strict=True):
+            operands: list[Any] = [table, axes, node.table, list(scope)]
+            table = np.einsum(*operands, axes)
+        return JointTable(self.states, table)
+
+    def query_table(self, cases: Any, targets: Names | None = None) -> "pl.DataFrame":
+        """For each row of any data frame, `log_evidence` and a column `P(variable=state)` a target's state.
+
+        Columns are matched to variables by name, and others ignored. A blank is unobserved.
+        """
+        from deciban.network.cases import posteriors
+        from deciban.tables import as_frame
+
+        return posteriors(self, as_frame(cases), () if targets is None else targets)
+
+    def sample(self, count: int, *, do: Findings = None, seed: int = 0) -> "pl.DataFrame":
+        """Independent cases drawn from the network, a column a variable."""
+        from deciban.network.cases import sample_frames
+
+        return next(sample_frames(self.do(do) if do else self, count, seed, count))
+
+    def draw(
+        self, path: StrPath, given: Findings = None, *, soft: Likelihoods = None, do: Findings = None
+    ) -> None:
+        """Write an SVG or PNG picture of the arcs, with each variable's posterior as bars."""
+        from deciban.views.graph import Box, save_graph
+
+        marginals = self.query(given=given, soft=soft, do=do).marginals
+        marks = dict.fromkeys(np.flatnonzero(self.encode(given) >= 0).tolist(), "observed")
+        marks |= {self.index(name): "soft" for name in soft or ()}
+        marks |= {self.index(name): "set" for name in do or ()}
+        boxes = [
+            Box(name, list(bars.items()), marks.get(self.index(name), "")) for name, bars in marginals.items()
+        ]
+        arcs = [
+            (self.index(parent), self.index(name))
+            for name, parents in (self.do(do) if do else self).parents.items()
+            for parent in parents
+        ]
+        save_graph(boxes, arcs, path)

@@ -1,0 +1,145 @@
+"""A node as every reader hands it over, and the checks that make a list of them a network."""
+
+import graphlib
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deciban.errors import DecibanError, unknown_name
+
+Floats = NDArray[np.float64]
+Kind = Literal["chance", "decision", "utility"]
+
+ROW_TOLERANCE = 0.002  # how far a row's sum may be from 1
+MOST_ENTRIES = 2**25  # in one table
+MOST_PARENTS = 30
+MOST_STATES = 2**16 - 1
+
+
+class Node(NamedTuple):
+    """A variable. Its table has an axis for each parent and then its own; readers may leave it flat.
+
+    A decision's table is empty, and a utility has no states.
+    """
+
+    name: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...]
+    table: Floats
+    kind: Kind = "chance"
+    line: int = 0  # in its file, where known
+    row_lines: Sequence[int] = ()
+
+
+def fault(message: object, line: int = 0) -> DecibanError:
+    return DecibanError(f"Line {line}: {message}" if line else str(message))
+
+
+def check_distinct(names: Iterable[str], what: str, line: int = 0) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise fault(f"{name!r} stands {count} times among {what}. Each needs a name of its own.", line)
+
+
+def table_shape(
+    name: str, parents: Sequence[str], states: Mapping[str, Sequence[str]], line: int = 0
+) -> tuple[int, ...]:
+    """The shape of a variable's table, once its family is known to exist and to fit in memory."""
+    for member in (*parents, name):
+        if member not in states:
+            raise fault(unknown_name("variable", member, states, f"for the table of {name!r}"), line)
+        if not 0 < len(states[member]) <= MOST_STATES:
+            raise fault(f"{member!r} has {len(states[member]):,} states. Give it 1 to {MOST_STATES:,}.", line)
+    if len(set(parents)) < len(parents):
+        check_distinct(parents, f"the parents of {name!r}", line)
+    shape = tuple([len(states[member]) for member in (*parents, name)])
+    if len(parents) > MOST_PARENTS or math.prod(shape) > MOST_ENTRIES:
+        raise fault(
+            f"The table of {name!r}, with {len(parents)} parents, is past the limit of {MOST_ENTRIES:,} "
+            f"entries or {MOST_PARENTS} parents. Gather some parents under an intermediate variable.",
+            line,
+        )
+    return shape
+
+
+def row_name(name: str, parents: Sequence[str], states: Mapping[str, Sequence[str]], row: int) -> str:
+    """Name a table's row by its parents' states."""
+    places = np.unravel_index(row, [len(states[parent]) for parent in parents]) if parents else ()
+    given = ", ".join(
+        f"{parent}={states[parent][int(at)]}" for parent, at in zip(parents, places, strict=True)
+    )
+    return f"{name!r} given {given}" if given else repr(name)
+
+
+def _normalised(node: Node, states: Mapping[str, Sequence[str]]) -> Node:
+    shape = table_shape(node.name, node.parents, states, node.line)
+    if len(set(node.states)) < len(node.states):
+        check_distinct(node.states, f"the states of {node.name!r}", node.line)
+    table = np.asarray(node.table, np.float64)
+    if table.shape not in (shape, (math.prod(shape),)):
+        raise fault(
+            f"The table of {node.name!r} has {table.size:,} numbers. Its parents and states call for "
+            f"{' × '.join(map(str, shape))}.",
+            node.line,
+        )
+    rows = table.reshape(-1, shape[-1])
+    sums = rows.sum(axis=1)
+    miss = abs(sums - 1)
+    if not (miss.max() <= ROW_TOLERANCE and rows.min() >= 0):
+        row = int(np.argmin((miss <= ROW_TOLERANCE) & (rows.min(axis=1) >= 0)))
+        wrong = f"hold {rows[row].min():g}" if rows[row].min() < 0 else f"sum to {sums[row]:.6g}"
+        raise fault(
+            f"The probabilities of {row_name(node.name, node.parents, states, row)} {wrong}. In a Bayesian "
+            "network they lie between 0 and 1, and sum to 1.",
+            node.row_lines[row] if len(node.row_lines) else node.line,
+        )
+    sums[miss < 1e-14] = 1  # so that saving and loading changes no digit
+    table = (rows / sums[:, None]).reshape(shape)
+    table.flags.writeable = False
+    return Node(node.name, tuple(node.states), tuple(node.parents), table)
+
+
+def checked(nodes: Sequence[Node]) -> list[Node]:
+    """The nodes with shaped, normalised, read-only tables."""
+    if not nodes:
+        raise DecibanError("The network has no variables. It needs at least one.")
+    check_distinct((node.name for node in nodes), "the variables")
+    for node in nodes:
+        if node.kind != "chance":
+            raise fault(
+                f"{node.name!r} is a {node.kind} node, so this is an influence diagram. "
+                "A Bayesian network has chance variables only.",
+                node.line,
+            )
+    states = {node.name: node.states for node in nodes}
+    with np.errstate(all="ignore"):
+        return [_normalised(node, states) for node in nodes]
+
+
+def parents_first(nodes: Sequence[Node]) -> list[str]:
+    """The names in an order where parents precede their children."""
+    try:
+        return list(graphlib.TopologicalSorter({node.name: node.parents for node in nodes}).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        line = next(node.line for node in nodes if node.name == cycle[0])
+        raise fault(f"The arcs form a cycle: {' → '.join(cycle)}. Remove one of them.", line) from None
+
+
+def noisy_max(leak: Floats, causes: Sequence[Floats]) -> Floats:
+    """The table of the largest of independent effects, whose levels run from none to the strongest.
+
+    Each cause is (its state, level). The chance that no effect exceeds a level is a product.
+
+    >>> causes = [np.array([[1, 0], [1 - chance, chance]]) for chance in (0.8, 0.6)]
+    >>> float(noisy_max(np.array([0.9, 0.1]), causes)[1, 1, 1].round(3))
+    0.928
+    """
+    at_most: Any = np.cumsum(leak)
+    for cause in causes:
+        at_most = at_most[..., None, :] * np.cumsum(cause, axis=1)
+    return np.asarray(np.diff(at_most, axis=-1, prepend=0))

@@ -1,0 +1,172 @@
+"""Every format, and the commands."""
+
+import contextlib
+import random
+import re
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deciban import DecibanError
+from deciban.network import Network, Node
+from tests.network.builders import CAR, DENTIST, random_network
+
+SUFFIXES = ["yaml", "bif", "bifxml", "net", "xdsl", "uai"]
+pytestmark = pytest.mark.filterwarnings("ignore:Renamed")
+
+
+def awkward():
+    pain = Node("chest pain", ("<5 days", "lt_5_days", 'é, "b": #%'), (), np.array([0.2, 0.3, 0.5]))
+    table = np.array([[0.1, 0.9], [1e-7, 1 - 1e-7], [1, 0]])
+    return Network([pain, Node("table", ("007", "no"), ("chest pain",), table)])
+
+
+def loaded(tmp_path, suffix, text):
+    (tmp_path / f"n.{suffix}").write_text(text)
+    return Network.load(tmp_path / f"n.{suffix}")
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "bif.gz"])
+def test_saving_and_loading_is_exact_or_says_what_it_renamed(tmp_path, suffix):
+    for network in (awkward(), *(random_network(seed)[0] for seed in range(4))):
+        renamed = network.save(tmp_path / f"n.{suffix}")
+        back = Network.load(tmp_path / f"n.{suffix}")
+        assert bool(renamed) == (back.states != network.states)
+        assert {node.table.tobytes() for node in back.nodes} == {
+            node.table.tobytes() for node in network.nodes
+        }
+        assert renamed or back.parents == network.parents
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[1:])
+def test_pyagrum_reads_what_we_write(tmp_path, suffix):
+    with warnings.catch_warnings(action="ignore"):
+        import pyagrum
+
+    for network in (awkward(), Network.load(CAR), random_network(5)[0]):
+        network.save(path := tmp_path / f"n.{suffix}")
+        theirs = pyagrum.LazyPropagation(pyagrum.loadBN(str(path)))
+        back = Network.load(path)
+        if suffix in ("xdsl", "uai"):  # both let the last parent change fastest; pyAgrum takes the first
+            back = Network(
+                node._replace(parents=node.parents[::-1], table=node.table.ravel()) for node in back.nodes
+            )
+        for name, marginal in back.query().marginals.items():
+            assert theirs.posterior(name).tolist() == pytest.approx(list(marginal.values()), abs=1e-6)
+
+
+def test_real_files(data):
+    folder = data / "networks/formats"
+    sizes = {"dog.bifxml": 5, "alarm.bifxml": 37, "hugin_test1.net": 4, "hugin_test2.net": 19, "golf.net": 8}
+    sizes |= {"chest_clinic.net": 8, "ProximitySourcePuget.xdsl": 17, "FloodSourceCurveNumber.xdsl": 6}
+    assert {name: len(Network.load(folder / name).nodes) for name in sizes} == sizes
+    clinic = Network.load(folder / "ChestClinic.uai")
+    assert clinic.query(given={6: 0}).log_evidence == pytest.approx(-2.204641655984)
+    blight = Network.load(folder / "ViewSinkPuget.xdsl").nodes[-1].table
+    assert blight[1, 2, 1] == pytest.approx([0.05, 0.05, 0.1, 0.8])
+    assert blight[0, 2, 1, [0, 3]] == pytest.approx([1 - 0.5 * 0.95, 0.1 * 0.8])
+    refusals = dict.fromkeys(["OilWildcatter.xml", "Pinball.xml", "Pinball.xdsl"], "influence diagram")
+    for name, cause in (refusals | {"pedigree1.uai": "sum to", "Promedus_14.uai": "Markov"}).items():
+        with pytest.raises(DecibanError, match=cause):
+            Network.load(folder / name)
+
+
+def test_version_1_still_opens():
+    network = Network.load(Path(__file__).with_name("version-1.yaml"))
+    assert network.query(given={"battery": "flat"})["starts"]["no"] == 1
+
+
+def test_bif_tables_defaults_comments_and_quotes(tmp_path):
+    network = loaded(
+        tmp_path,
+        "bif",
+        """network "n" { property "a; b"; } // a comment
+        variable "a b" { type discrete[3] { "x" "y" "z" }; }  variable c { type discrete [2] { t, f }; }
+        variable d { type discrete [2] { t, f }; } /* another */
+        probability ( "a b" ) { table 0.3333 0.3333 0.3333; }
+        probability ( c "a b" ) { table 0.6 0.1 0.2 0.4 0.9 0.8; }
+        probability ( d | c ) { default 0.5, 0.5; (f) 0.3, 0.7; }""",
+    )
+    tables = [node.table[..., 0].ravel() for node in network.nodes]
+    assert np.concatenate(tables) == pytest.approx([1 / 3, 0.6, 0.1, 0.2, 0.5, 0.3])
+    assert "property" in network.notes[0]
+
+
+@pytest.mark.parametrize("suffix", ["yaml", "bif", "bifxml", "net", "uai"])
+def test_a_bad_sum_is_refused_with_its_line(tmp_path, suffix):
+    Network.load(DENTIST).save(path := tmp_path / f"n.{suffix}")
+    before, _, after = path.read_text().rpartition("0.8")
+    with pytest.raises(DecibanError, match=rf"line {before.count(chr(10)) + 1}: .* given .* sum to 0\.9\."):
+        loaded(tmp_path, suffix, f"{before}0.7{after}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("      - {when: {cavity: no}, then: {yes: 0.1, no: 0.9}}\n", "", "given cavity=no has no row"),
+        ("{cavity: no}", "{cavity: yes}", "line 11: 'toothache' given cavity=yes has two rows"),
+        ("parents:", "parent:", "Did you mean 'parents'"),
+        ("  catch:", "  toothache:", "2 times"),
+        (
+            "probabilities: {yes: 0.2, no: 0.8}",
+            "{states: [yes, no], parents: catch, rows: [otherwise: no]}",
+            "cycle",
+        ),
+    ],
+)
+def test_faults_are_named(tmp_path, old, new, message):
+    with pytest.raises(DecibanError, match=message):
+        loaded(tmp_path, "yaml", DENTIST.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_damaged_files_fail_only_with_our_error(tmp_path, suffix):
+    Network.load(CAR).save(path := tmp_path / f"n.{suffix}")
+    tokens = re.findall(r"[\w.]+|\s+|.", (CAR if suffix == "yaml" else path).read_text())
+    chooser, refused = random.Random(0), 0
+    for _ in range(200):
+        damaged, at = list(tokens), chooser.randrange(len(tokens))
+        damaged[at : at + chooser.choice([0, 1, 1, 5])] = [chooser.choice([*tokens, *["", "-1", "nan"] * 20])]
+        refused += 1
+        with contextlib.suppress(DecibanError):
+            loaded(tmp_path, suffix, "".join(damaged))
+            refused -= 1
+    assert refused > 50
+
+
+def test_one_query_loads_neither_polars_nor_numba():
+    script = (
+        f"import sys; from deciban.cli.app import run; run(['network', 'query', {str(DENTIST)!r}, '--json']);"
+        "print({'polars', 'numba'} & set(sys.modules))"
+    )
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert '"marginals"' in printed and printed.endswith("set()\n")
+
+
+def test_commands(cli, tmp_path):
+    findings = ["--given", "toothache=yes", "--soft", "catch=1:0"]
+    answer = cli("network", "query", DENTIST, *findings, "--json").json
+    assert answer["marginals"]["cavity"]["yes"] == pytest.approx(27 / 31)
+    assert cli("network", "query", CAR, "--method", "gibbs").status == 3
+    assert cli("network", "query", CAR, "--given", "starts").status == 2
+    assert "+7.8 db" in cli("network", "explain", DENTIST, "-t", "cavity=yes", *findings).out
+    assert cli("network", "most-probable", DENTIST, *findings, "--json").json["states"]["cavity"] == "yes"
+    assert "10.8%" in cli("network", "query", DENTIST, "-tcavity", "-ttoothache", "-tcatch", "--joint").out
+    separated = cli(
+        "network", "inspect", DENTIST, "--separated", "toothache", "catch", "--given", "cavity", "--json"
+    )
+    assert separated.json == {"d_separated": True}
+    assert "Renamed battery → 0" in cli("network", "convert", CAR, "-o", tmp_path / "car.uai").err
+    assert cli("network", "sample", CAR, "-n", 50, "-o", tmp_path / "cases.csv").status == 0
+    lines = cli("network", "predict", CAR, tmp_path / "cases.csv", "-t", "fuel").out.splitlines()
+    assert len(lines) == 51 and lines[0].endswith("starts,P(fuel=some),P(fuel=empty),log_evidence")
+
+
+def test_drawing_keeps_names_as_text(cli, tmp_path):
+    awkward().save(tmp_path / "n.yaml")
+    assert cli("network", "draw", tmp_path / "n.yaml", "-g", "table=no", "-o", tmp_path / "n.svg").status == 0
+    assert "&lt;5 days" in (tmp_path / "n.svg").read_text()
