@@ -85,7 +85,7 @@ def queries(name, everything):
         return network.query(None if everything else target, given).marginals
 
     each(ours, work[:2])
-    mine = min(each(ours, work) for _ in range(3))  # nothing is kept from one query for the next
+    mine = min(each(ours, work) for _ in range(3))  # no answer, nor any plan for its findings, is kept
     theirs, kind = their_best(name, work, everything)
     report(f"{name}, {'all marginals' if everything else 'one target'}", mine, kind, theirs)
     return theirs / mine

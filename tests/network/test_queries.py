@@ -22,7 +22,7 @@ def test_answers_equal_enumeration(seed):
     network, given = random_network(seed)
     full = network.enumerate()
     posterior = full.condition(given)
-    for answer in (network.query("v0", given), network.query(given=given)):
+    for answer in (network.query("v0", given), network.query(given=given), network.query("v1", given)):
         assert math.exp(answer.log_evidence) == pytest.approx(full.probability(given))
         for name, belief in answer.items():
             assert dict(belief) == pytest.approx(dict(posterior.query(name)))

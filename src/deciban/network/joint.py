@@ -16,7 +16,7 @@ Names = str | Iterable[str]
 
 
 def as_names(names: Names) -> list[str]:
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [names] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
 
 
 class JointTable(Viewable):

@@ -145,6 +145,8 @@ class Network:
         )
 
     def _indices(self, names: Names) -> list[int]:
+        if isinstance(names, str):
+            return [self.index(names)]
         return list(dict.fromkeys(map(self.index, as_names(names))))
 
     def d_separated(self, first: Names, second: Names, given: Names = ()) -> bool:

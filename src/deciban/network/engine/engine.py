@@ -101,6 +101,7 @@ class Engine:
         # Planning afresh costs about as much as running a tree with this many entries.
         self._planning_cost = 12_000 + 200 * len(sizes)
         self._batch_plans: dict[object, Plan] = {}
+        self._target_steps: dict[int, Ints] = {}
         self._asked = 0
         self._set_tables([factor.table for factor in factors], logs)
 
@@ -178,17 +179,24 @@ class Engine:
         return self._whole(self._singles, self._none, uses).buckets.entries
 
     @cached_property
-    def _standing(self) -> tuple[Plan, Floats] | None:
+    def _standing(self) -> tuple[Plan, Floats, Sketch] | None:
         """One loaded tree for all findings, where running it is quicker than planning for each."""
         if self._safe_total == math.inf:
             return None
         question = self._whole(self._singles, self._all, 0)
         if self._planning_cost / 10 < question.buckets.entries < 4 * self._planning_cost:
-            question = self._whole(self._singles, self._all, 30)
+            question = self._whole(self._singles, self._all, 100)
         if question.buckets.entries > self._planning_cost or question.memory > self.memory_limit:
             return None
         plan = make_plan(question, self.memory_limit)
-        return plan, self._load(plan).copy()
+        return plan, self._load(plan).copy(), question
+
+    def _steps_to(self, variable: int, question: Sketch) -> Ints:
+        """The standing tree's steps that one marginal needs."""
+        if variable not in self._target_steps:
+            used = np.concatenate([question.used[: question.scopes.factors], self._mask([variable])])
+            self._target_steps[variable] = make_plan(question._replace(used=used), self.memory_limit).steps
+        return self._target_steps[variable]
 
     def marginals(
         self, states: Ints | None = None, variables: Sequence[int] | None = None
@@ -199,7 +207,10 @@ class Engine:
         self._asked += 1
         if self._asked > 1 and (standing := self._standing):
             plan, work = standing[0], standing[1].copy()
-            total = run(plan.steps, plan.links, plan.maps, self._values, states, work)
+            steps = (
+                self._steps_to(variables[0], standing[2]) if variables and len(variables) == 1 else plan.steps
+            )
+            total = run(steps, plan.links, plan.maps, self._values, states, work)
             if total > self._safe_total:
                 return math.log(total) + self._log_scale, work[: plan.answer_size].copy()
         return self._answer(self._cut(self._singles, self._mask(variables), states))
@@ -280,7 +291,7 @@ class Engine:
             return None
         if plan := self._batch_plans.get(key):
             return plan
-        question = self._whole(scopes, watched, min(cases / 16, 1e3))
+        question = self._whole(scopes, watched, min(cases / 4, 3e3))
         if question.buckets.entries > 2 * self._planning_cost:
             asked = question.used[scopes.factors :]
             tried = states.T[:: -(-cases // 5)].astype(np.int64, order="C")

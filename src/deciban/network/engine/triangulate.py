@@ -14,7 +14,8 @@ Mask = NDArray[np.bool_]
 
 HOPELESS = 1e18  # table entries at which an attempt is given up
 _OUT_OF_ROOM = -1.0
-_ENTRIES_PER_VARIABLE = 300  # a further attempt must be this cheap beside the tables that it may shrink
+_ENTRIES_PER_VARIABLE = 1200  # a further attempt must be this cheap beside the tables that it may shrink
+_OVERHEAD = 80  # of an attempt, in variables
 _MOST_ATTEMPTS = 200
 _MOST_ELIMINATIONS = 300_000  # over all attempts, so that a refusal comes quickly
 
@@ -218,7 +219,7 @@ def triangulate(
         if entries < best.entries:
             best = Buckets(bucket_starts, buckets[: bucket_starts[-1]], entries)
         attempt += 1
-        spent = attempt * (count + 20)
+        spent = attempt * (count + _OVERHEAD)
         if spent * _ENTRIES_PER_VARIABLE > best.entries * uses:
             return best
         if attempt >= _MOST_ATTEMPTS or spent > _MOST_ELIMINATIONS or best.entries >= HOPELESS:
