@@ -13,6 +13,8 @@ import pytest
 
 from deciban import DecibanError
 from deciban.network import Network, Node
+from deciban.network.engine import Engine, Factor
+from deciban.network.formats import read_nodes
 from tests.network.builders import CAR, DENTIST, random_network
 
 SUFFIXES = ["yaml", "bif", "bifxml", "net", "xdsl", "uai"]
@@ -73,6 +75,15 @@ def test_real_files(data):
     for name, cause in (refusals | {"pedigree1.uai": "sum to", "Promedus_14.uai": "Markov"}).items():
         with pytest.raises(DecibanError, match=cause):
             Network.load(folder / name)
+
+
+def test_uai_tables_have_the_last_parent_fastest(data):
+    nodes, _ = read_nodes(data / "networks/formats/pedigree1.uai")
+    sizes = [len(node.states) for node in nodes]
+    engine = Engine(sizes, [Factor([*map(int, node.parents), int(node.name)], node.table) for node in nodes])
+    states, findings = engine.blank(), (data / "networks/formats/pedigree1.evid").read_text().split()
+    states[list(map(int, findings[1::2]))] = list(map(int, findings[2::2]))
+    assert engine.log_total(states) == pytest.approx(-41.290076947162)
 
 
 def test_version_1_still_opens():

@@ -88,12 +88,15 @@ class Answer(Viewable, Mapping[str, Belief]):
     def _named(self, flat: Floats) -> dict[str, dict[str, float]]:
         values, named = flat.tolist(), {}
         for name, (states, span) in self._spans.items():
-            at = span.start
+            at, count = span.start, len(states)
             # Displays are built three times as fast as dict(zip(…)), which would outlast the inference.
-            if len(states) == 2:
+            if count == 2:
                 named[name] = {states[0]: values[at], states[1]: values[at + 1]}
-            elif len(states) == 3:
+            elif count == 3:
                 named[name] = {states[0]: values[at], states[1]: values[at + 1], states[2]: values[at + 2]}
+            elif count == 4:
+                a, b, c, d = states
+                named[name] = {a: values[at], b: values[at + 1], c: values[at + 2], d: values[at + 3]}
             else:
                 named[name] = dict(zip(states, values[span], strict=True))
         return named

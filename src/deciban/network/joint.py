@@ -16,7 +16,7 @@ Names = str | Iterable[str]
 
 
 def as_names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
+    return [str(names)] if isinstance(names, str) or not hasattr(names, "__iter__") else list(names)
 
 
 class JointTable(Viewable):

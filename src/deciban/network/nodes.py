@@ -4,6 +4,7 @@ import graphlib
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -75,32 +76,47 @@ def row_name(name: str, parents: Sequence[str], states: Mapping[str, Sequence[st
     return f"{name!r} given {given}" if given else repr(name)
 
 
-def _normalised(node: Node, states: Mapping[str, Sequence[str]]) -> Node:
+def _shape(node: Node, states: Mapping[str, Sequence[str]]) -> tuple[int, ...]:
     shape = table_shape(node.name, node.parents, states, node.line)
     if len(set(node.states)) < len(node.states):
         check_distinct(node.states, f"the states of {node.name!r}", node.line)
-    table = np.asarray(node.table, np.float64)
-    if table.shape not in (shape, (math.prod(shape),)):
+    if np.shape(node.table) not in (shape, (math.prod(shape),)):
         raise fault(
-            f"The table of {node.name!r} has {table.size:,} numbers. Its parents and states call for "
-            f"{' × '.join(map(str, shape))}.",
+            f"The table of {node.name!r} has {np.size(node.table):,} numbers. Its parents and states call "
+            f"for {' × '.join(map(str, shape))}.",
             node.line,
         )
-    rows = table.reshape(-1, shape[-1])
-    sums = rows.sum(axis=1)
+    return shape
+
+
+def _normalised(nodes: Sequence[Node], states: Mapping[str, Sequence[str]]) -> list[Node]:
+    """Check and divide all tables' rows at once: NumPy's overhead would outweigh one small table's work."""
+    shapes = [_shape(node, states) for node in nodes]
+    counts = [math.prod(shape[:-1]) for shape in shapes]
+    values = np.concatenate([node.table for node in nodes], axis=None, dtype=np.float64)
+    widths = np.array([shape[-1] for shape in shapes]).repeat(counts)
+    starts = widths.cumsum() - widths
+    sums = np.add.reduceat(values, starts)
     miss = abs(sums - 1)
-    if not (miss.max() <= ROW_TOLERANCE and rows.min() >= 0):
-        row = int(np.argmin((miss <= ROW_TOLERANCE) & (rows.min(axis=1) >= 0)))
-        wrong = f"hold {rows[row].min():g}" if rows[row].min() < 0 else f"sum to {sums[row]:.6g}"
+    if not (miss.max() <= ROW_TOLERANCE and values.min() >= 0):
+        least = np.minimum.reduceat(values, starts)
+        bad = int(np.argmin((miss <= ROW_TOLERANCE) & (least >= 0)))
+        place = int(np.searchsorted(np.cumsum(counts), bad, side="right"))
+        node, row = nodes[place], bad - sum(counts[:place])
+        wrong = f"hold {least[bad]:g}" if least[bad] < 0 else f"sum to {sums[bad]:.6g}"
         raise fault(
             f"The probabilities of {row_name(node.name, node.parents, states, row)} {wrong}. In a Bayesian "
             "network they lie between 0 and 1, and sum to 1.",
             node.row_lines[row] if len(node.row_lines) else node.line,
         )
     sums[miss < 1e-14] = 1  # so that saving and loading changes no digit
-    table = (rows / sums[:, None]).reshape(shape)
-    table.flags.writeable = False
-    return Node(node.name, tuple(node.states), tuple(node.parents), table)
+    values /= sums.repeat(widths)
+    values.flags.writeable = False
+    bounds = pairwise(accumulate(map(math.prod, shapes), initial=0))
+    return [
+        Node(node.name, tuple(node.states), tuple(node.parents), values[begin:end].reshape(shape))
+        for node, shape, (begin, end) in zip(nodes, shapes, bounds, strict=True)
+    ]
 
 
 def checked(nodes: Sequence[Node]) -> list[Node]:
@@ -117,11 +133,14 @@ def checked(nodes: Sequence[Node]) -> list[Node]:
             )
     states = {node.name: node.states for node in nodes}
     with np.errstate(all="ignore"):
-        return [_normalised(node, states) for node in nodes]
+        return _normalised(nodes, states)
 
 
 def parents_first(nodes: Sequence[Node]) -> list[str]:
     """The names in an order where parents precede their children."""
+    places = {node.name: place for place, node in enumerate(nodes)}
+    if all(places[parent] < place for place, node in enumerate(nodes) for parent in node.parents):
+        return list(places)
     try:
         return list(graphlib.TopologicalSorter({node.name: node.parents for node in nodes}).static_order())
     except graphlib.CycleError as error:

@@ -208,7 +208,9 @@ class Engine:
         if self._asked > 1 and (standing := self._standing):
             plan, work = standing[0], standing[1].copy()
             steps = (
-                self._steps_to(variables[0], standing[2]) if variables and len(variables) == 1 else plan.steps
+                self._steps_to(variables[0], standing[2])
+                if variables is not None and len(variables) == 1
+                else plan.steps
             )
             total = run(steps, plan.links, plan.maps, self._values, states, work)
             if total > self._safe_total:

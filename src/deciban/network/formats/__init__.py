@@ -4,11 +4,12 @@ Readers hand over decision and utility nodes too, and add to `notes` what they d
 """
 
 import gzip
+import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
+from itertools import islice
 from types import ModuleType
 
 from deciban.errors import DecibanError
@@ -29,7 +30,7 @@ _FORMATS = {
 
 
 def _format(path: StrPath) -> ModuleType:
-    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    suffix = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
     if suffix not in _FORMATS:
         raise DecibanError(f"The name does not tell the format. End it in one of {', '.join(_FORMATS)}.")
     return import_module(f"{__name__}.{_FORMATS[suffix]}")
@@ -50,7 +51,9 @@ def read_nodes(path: StrPath) -> tuple[list[Node], list[str]]:
     module = _format(path)
     try:
         with open(path, "rb") as file:
-            data = (gzip.open(file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(MOST_BYTES + 1)  # noqa: SIM115
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            # In parts, since one read would first reserve the whole limit.
+            data = b"".join(islice(iter(lambda: stream.read(2**16), b""), MOST_BYTES // 2**16 + 1))
     except (OSError, EOFError, zlib.error) as error:
         raise DecibanError(f"It cannot be read: {getattr(error, 'strerror', None) or error}.") from None
     if len(data) > MOST_BYTES:

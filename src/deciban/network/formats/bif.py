@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -15,7 +16,20 @@ _KEYWORDS = {"network", "variable", "probability", "property", "type", "discrete
 variable_name = identifier(_KEYWORDS)
 
 # A row's parent states, or "table" or "default"; its numbers; its line.
-_Entry = tuple[tuple[str, ...] | str, str, int]
+_Entry = tuple[tuple[str, ...] | str, list[str], int]
+
+
+# The usual spellings, without quotes or properties. Anything else is read token by token.
+_LIST = r'[^"{}();|]*+'
+_VARIABLE = re.compile(
+    rf'\s+([^\s"{{}}(),;|]+)\s*{{\s*type\s+discrete\s*\[\s*(\d+)\s*]\s*{{({_LIST})}};\s*}}'
+)
+_FAMILY = re.compile(rf"\s*\(({_LIST})(?:\|({_LIST}))?\)\s*{{")
+_ROWS = re.compile(rf"(?:\s*+\({_LIST}\)[^;()]*+;)++")
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def state_name(name: str, place: int) -> str:
@@ -32,23 +46,34 @@ def _statements(scanner: Scanner, unkept: set[str]) -> Iterator[str]:
             yield token
 
 
+def _counted(scanner: Scanner, declared: str, states: Sequence[str]) -> tuple[str, ...]:
+    if declared != f"discrete[{len(states)}]":
+        raise scanner.unexpected(declared, f"'discrete [{len(states)}]', for the states listed")
+    return tuple(states)
+
+
 def _states(scanner: Scanner, unkept: set[str]) -> tuple[str, ...]:
     states: tuple[str, ...] = ()
     for token in _statements(scanner, unkept):
         if token != "type" or states:
             raise scanner.unexpected(token, "one 'type discrete'")
-        declared, states = "".join(scanner.until("{")), scanner.names(scanner.until("}"))
-        if declared != f"discrete[{len(states)}]":
-            raise scanner.unexpected(declared, f"'discrete [{len(states)}]', for the states listed")
+        states = _counted(scanner, "".join(scanner.until("{")), scanner.names(scanner.until("}")))
     return states
 
 
 def _entries(scanner: Scanner, unkept: set[str]) -> Iterator[_Entry]:
+    line = scanner.line
+    if usual := scanner.match(_ROWS):
+        for row in usual[0].replace(",", " ").split(";")[:-1]:
+            space, _, rest = row.partition("(")
+            key, _, values = rest.partition(")")
+            yield tuple(key.split()), values.split(), line + space.count("\n")
+            line += row.count("\n")
     for token in _statements(scanner, unkept):
         line = scanner.line
         if token not in ("(", "table", "default"):
             raise scanner.unexpected(token, "a row, 'table' or 'default'")
-        yield scanner.names(scanner.until(")")) if token == "(" else token, scanner.raw(";"), line
+        yield scanner.names(scanner.until(")")) if token == "(" else token, _words(scanner.raw(";")), line
 
 
 def _node(
@@ -57,10 +82,17 @@ def _node(
     name, parents = family[0], tuple(family[1:])
     shape = table_shape(name, parents, states, line)
     count = math.prod(shape[:-1])
+    if len(entries) == count and all(len(entry[1]) == shape[-1] for entry in entries):
+        by_key = {entry[0]: entry for entry in entries}
+        cases = itertools.product(*[states[parent] for parent in parents]) if parents else ["table"]
+        rows = [by_key[case] for case in cases if case in by_key]
+        if len(rows) == count:  # the usual table: each row once, spelt as declared
+            values = numbers([word for entry in rows for word in entry[1]], line)
+            return Node(name, states[name], parents, values, "chance", line, [entry[2] for entry in rows])
     codes = [{state: code for code, state in enumerate(states[parent])} for parent in parents]
     table, lines = np.zeros((count, shape[-1])), np.zeros(count, int)
-    for key, text, at in sorted(entries, key=lambda entry: entry[0] == "default"):
-        values = numbers(text.replace(",", " ").split(), at)
+    for key, words, at in sorted(entries, key=lambda entry: entry[0] == "default"):
+        values = numbers(words, at)
         wanted = table.size if key == "table" else shape[-1]
         if len(values) != wanted or (isinstance(key, tuple) and len(key) != len(parents)):
             raise fault(f"An entry of {name!r} needs {len(parents)} parent states and {wanted} numbers.", at)
@@ -90,7 +122,11 @@ def read(data: bytes, notes: list[str]) -> list[Node]:
         line = scanner.line
         if token not in ("network", "variable", "probability"):
             raise scanner.unexpected(token, "'network', 'variable' or 'probability'")
-        names = scanner.names(scanner.until("{"))
+        if token == "variable" and (usual := scanner.match(_VARIABLE)):
+            declared.append((usual[1], _counted(scanner, f"discrete[{usual[2]}]", _words(usual[3])), line))
+            continue
+        usual = scanner.match(_FAMILY)
+        names = _words(" ".join(usual.groups(""))) if usual else scanner.names(scanner.until("{"))
         if token == "network":
             for other in _statements(scanner, unkept):
                 raise scanner.unexpected(other, "a property")

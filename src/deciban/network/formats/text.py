@@ -43,7 +43,7 @@ class Scanner:
         def blank(found: re.Match[str]) -> str:
             return found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n")
 
-        self.text = re.sub(f"{QUOTED}|{comment}", blank, text)
+        self.text = re.sub(f"{QUOTED}|{comment}", blank, text) if re.search(comment, text) else text
         self.marks = set(marks)
         self._token = re.compile(rf'\s*({QUOTED}|[^\s"{re.escape(marks)}]+|\S|)')
         self.at, self.line = 0, 1
@@ -57,6 +57,12 @@ class Scanner:
         found: Any = self._token.match(self.text, self.at)
         self._advance(found.end())
         return str(found[1])
+
+    def match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Pass over a whole phrase, if it comes next: far quicker than its tokens one by one."""
+        if found := pattern.match(self.text, self.at):
+            self._advance(found.end())
+        return found
 
     def unexpected(self, token: str, wanted: str) -> DecibanError:
         return fault(f"Expected {wanted}, but found {repr(token[:40]) if token else 'the end'}.", self.line)
