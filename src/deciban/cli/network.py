@@ -24,9 +24,12 @@ _CELLS_AT_ONCE = 2**22
 
 File = Annotated[Path, Parameter(help="The network: .yaml, .bif, .bifxml, .net, .xdsl or .uai, or with .gz.")]
 Targets = Annotated[
-    Sequence[str], Parameter(name=["--target", "-t"], help="A variable to ask about. Repeat it.")
+    Sequence[str],
+    Parameter(show_default=False, name=["--target", "-t"], help="A variable to ask about. Repeat it."),
 ]
-Do = Annotated[Sequence[str], Parameter(help="An intervention, as VARIABLE=STATE. Repeat it.")]
+Do = Annotated[
+    Sequence[str], Parameter(show_default=False, help="An intervention, as VARIABLE=STATE. Repeat it.")
+]
 Seed = Annotated[int, Parameter(help="The same seed gives the same samples.")]
 Memory = Annotated[float, Parameter(help="The GiB that an exact answer may take.")]
 TableOutput = Annotated[
@@ -56,10 +59,14 @@ def _pairs(network: "Network", texts: Sequence[str]) -> dict[str, str]:
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     given: Annotated[
-        Sequence[str], Parameter(name=["--given", "-g"], help="A finding, as VARIABLE=STATE. Repeat it.")
+        Sequence[str],
+        Parameter(
+            show_default=False, name=["--given", "-g"], help="A finding, as VARIABLE=STATE. Repeat it."
+        ),
     ] = ()
     soft: Annotated[
-        Sequence[str], Parameter(help="Likelihoods in the order of the states, as VARIABLE=0.8:0.2.")
+        Sequence[str],
+        Parameter(show_default=False, help="Likelihoods in the order of the states, as VARIABLE=0.8:0.2."),
     ] = ()
     do: Do = ()
 
@@ -239,7 +246,9 @@ def inspect(
     separated: Annotated[
         tuple[str, str] | None, Parameter(help="Say if two variables are d-separated.")
     ] = None,
-    given: Annotated[Sequence[str], Parameter(help="A variable that is known, for --separated.")] = (),
+    given: Annotated[
+        Sequence[str], Parameter(show_default=False, help="A variable that is known, for --separated.")
+    ] = (),
     as_json: JsonFlag = False,
 ) -> None:
     """Show the variables, arcs and parameters, or ask about independence.
