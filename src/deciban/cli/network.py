@@ -1,5 +1,6 @@
 """deciban network: query and work with Bayesian networks."""
 
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -18,6 +19,15 @@ if TYPE_CHECKING:
     from deciban.network import Network
 
 app = App(name="network", help="Query and work with Bayesian networks.", help_format="plaintext")
+
+# Commands in other modules, which load when they are run. A line given here replaces a command's own help.
+for _name, _home, _line in (
+    ("learn", "network_learn:learn", "Learn a network's tables, or its arcs too, from records."),
+    ("next", "network_decide:next_test", "Rank what to observe next."),
+    ("decide", "network_decide:decide", "Find an influence diagram's best policy."),
+    ("track", "network_decide:track", "Follow hidden variables through time."),
+):
+    app.command(f"deciban.cli.{_home}", name=_name, help=None if _name in sys.argv[2:3] else _line)
 
 _SMALL_NETWORK, _SMALL_TREE = 80, 8_000  # variables and entries up to which plain Python beats loading Numba
 _CELLS_AT_ONCE = 2**22
@@ -121,7 +131,7 @@ def query(
 ) -> int:
     """Give the targets' posteriors, or every variable's.
 
-    Example: deciban network query examples/dentist.yaml --given toothache=yes --target cavity
+    For example: deciban network query examples/dentist.yaml --given toothache=yes --target cavity
     """
     network = load(file, memory)
     if joint:
@@ -152,7 +162,7 @@ def explain(
 ) -> None:
     """Show what each finding weighs, in decibans.
 
-    Example: deciban network explain examples/dentist.yaml -t cavity=yes -g toothache=yes -g catch=yes
+    For example: deciban network explain examples/dentist.yaml -t cavity=yes -g toothache=yes -g catch=yes
     """
     network = load(file, memory)
     named = "=" in target and target not in network.states
@@ -172,7 +182,7 @@ def most_probable(
 ) -> None:
     """Find the jointly most probable states of the targets, or of everything unobserved.
 
-    Example: deciban network most-probable examples/car.yaml --given starts=no
+    For example: deciban network most-probable examples/car.yaml --given starts=no
     """
     network = load(file, memory)
     show(network.most_probable(target, **evidence.arguments(network)), as_json)
@@ -191,7 +201,7 @@ def predict(
 ) -> None:
     """Add posteriors to each row of a table of cases.
 
-    Example: deciban network predict examples/car.yaml cases.csv --target battery -o posteriors.csv
+    For example: deciban network predict examples/car.yaml cases.csv --target battery -o posteriors.csv
     """
     from deciban.network.cases import matched_columns, posteriors
     from deciban.tables import TableFile, append_columns, write_table
@@ -227,7 +237,7 @@ def sample(
 ) -> None:
     """Draw cases from the network.
 
-    Example: deciban network sample examples/car.yaml -n 10000 -o cases.csv
+    For example: deciban network sample examples/car.yaml -n 10000 -o cases.csv
     """
     from deciban.network.cases import sample_frames
     from deciban.tables import write_table
@@ -253,7 +263,7 @@ def inspect(
 ) -> None:
     """Show the variables, arcs and parameters, or ask about independence.
 
-    Example: deciban network inspect examples/dentist.yaml --separated toothache catch --given cavity
+    For example: deciban network inspect examples/dentist.yaml --separated toothache catch --given cavity
     """
     from deciban.views import Facts
     from deciban.views.terminal import print_blocks
@@ -283,7 +293,7 @@ def inspect(
 def convert(file: File, /, *, output: Output) -> None:
     """Write the network in another format, and say what was renamed or not kept.
 
-    Example: deciban network convert examples/car.yaml -o car.xdsl
+    For example: deciban network convert examples/car.yaml -o car.xdsl
     """
     from deciban.views.terminal import harmless
 
@@ -300,7 +310,7 @@ def convert(file: File, /, *, output: Output) -> None:
 def draw(file: File, /, *, output: Output, evidence: Evidence = NO_EVIDENCE, memory: Memory = 4) -> None:
     """Draw the network as SVG or PNG, with posterior bars.
 
-    Example: deciban network draw examples/car.yaml --given starts=no -o car.svg
+    For example: deciban network draw examples/car.yaml --given starts=no -o car.svg
     """
     network = load(file, memory)
     with _one_question(network):
