@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.belief import Costs
-from deciban.classify.labels import label_array, label_text
+from deciban.classify.arrays import Floats, Places
+from deciban.classify.labels import label_text
 from deciban.classify.quality import LeftOut
 from deciban.classify.rows import Label
 from deciban.classify.scorer import Answers
+from deciban.tables import fold_one
 from deciban.views import Block, Text, Viewable, percent
 
 REVIEW = "review"
@@ -27,8 +29,32 @@ def _review_among(taken: Sequence[Any]) -> str:
     return name
 
 
+class _Deciding(Viewable):
+    """A policy gives each row one of its options, of which one hands the row over."""
+
+    def options(self, classes: Sequence[Label]) -> list[Any]:
+        raise NotImplementedError
+
+    def handover_place(self, classes: Sequence[Label]) -> int:
+        raise NotImplementedError
+
+    def _informed_choices(self, probabilities: Floats, classes: Sequence[Label]) -> Places:
+        raise NotImplementedError
+
+    def handover(self, classes: Sequence[Label]) -> Any:
+        return self.options(classes)[self.handover_place(classes)]
+
+    def choose(self, answers: Answers, classes: Sequence[Label]) -> Places:
+        """Each row's place among the options. A row without evidence is always handed over."""
+        chosen = self._informed_choices(answers.probabilities, classes)
+        return np.where(answers.informed, chosen, self.handover_place(classes))
+
+    def decide(self, answers: Answers, classes: Sequence[Label]) -> NDArray[np.object_]:
+        return np.array(self.options(classes), object)[self.choose(answers, classes)]
+
+
 @dataclass(frozen=True)
-class Threshold(Viewable):
+class Threshold(_Deciding):
     """Decide the rows whose best class has at least the probability `threshold`.
 
     With 95% confidence, rows like those that it was set on are then right `min_accuracy` of the time.
@@ -40,13 +66,16 @@ class Threshold(Viewable):
     accuracy: float | None  # among the rows decided
     stale: bool = False  # the counts have changed since
 
-    def decide(self, answers: Answers, classes: Sequence[Label]) -> NDArray[np.object_]:
-        sure = answers.informed & (answers.probabilities.max(axis=1) >= (self.threshold or np.inf))
-        choices = np.array([*classes, self.handover(classes)], object)
-        return choices[np.where(sure, answers.probabilities.argmax(axis=1), len(classes))]
+    def options(self, classes: Sequence[Label]) -> list[Any]:
+        return [*classes, _review_among(classes)]
 
-    def handover(self, classes: Sequence[Label]) -> str:
-        return _review_among(classes)
+    def handover_place(self, classes: Sequence[Label]) -> int:
+        return len(classes)
+
+    def _informed_choices(self, probabilities: Floats, classes: Sequence[Label]) -> Places:
+        best = probabilities.argmax(axis=1)
+        sure = probabilities[np.arange(len(best)), best] >= (self.threshold or np.inf)
+        return np.where(sure, best, len(classes))
 
     def after_change(self) -> "Threshold":
         return replace(self, stale=True)
@@ -72,6 +101,12 @@ class Threshold(Viewable):
 STALE = "The counts have changed, so the threshold's promise is stale until you calibrate the model."
 
 
+def _depths(trials: float, fewest: float) -> Floats:
+    """After how many trials each sequence starts. With the `fewest`, only a run without errors passes."""
+    first = np.clip(trials / 4, 1.05 * fewest, 2 * fewest)
+    return np.minimum(trials, np.geomspace(first, max(trials / 2, min(trials, 4 * first)), _STARTS))
+
+
 def find_threshold(left_out: LeftOut, min_accuracy: float) -> Threshold:
     """The lowest threshold that passes a fixed sequence of exact binomial tests.
 
@@ -93,10 +128,7 @@ def find_threshold(left_out: LeftOut, min_accuracy: float) -> Threshold:
     )
     last = -1
     if len(cuts):
-        fewest = 2 * np.log(risk) / np.log(min_accuracy)
-        for depth in np.geomspace(
-            min(fewest, trials[-1]), max(min(fewest, trials[-1]), trials[-1] / 2), _STARTS
-        ):
+        for depth in _depths(trials[-1], np.log(risk) / np.log(min_accuracy)):
             start = int(np.argmax(trials >= depth * (1 - 1e-9)))
             if passes[start]:
                 last = max(last, start + int(np.argmin(np.append(passes[start:], False))) - 1)
@@ -111,29 +143,28 @@ def find_threshold(left_out: LeftOut, min_accuracy: float) -> Threshold:
 
 
 @dataclass(frozen=True)
-class LeastCost(Viewable):
+class LeastCost(_Deciding):
     """Take each row's action of least expected cost."""
 
     costs: Costs
 
-    def decide(self, answers: Answers, classes: Sequence[Label]) -> NDArray[np.object_]:
-        as_class = {label_text(label).casefold(): label for label in classes}
-        actions = [as_class.get(str(action).casefold(), action) for action in self.costs.actions]
-        best = self.costs.choose_many(answers.probabilities, label_array(classes).tolist())
-        return np.array([*actions, self.handover(classes)], object)[
-            np.where(answers.informed, best, len(actions))
-        ]
+    def options(self, classes: Sequence[Label]) -> list[Any]:
+        """The actions, with those that name a class spelt as the class is; and then review."""
+        exact = {label_text(label): label for label in classes}
+        loose = {fold_one(text): label for text, label in exact.items()}
+        actions = [exact.get(str(name), loose.get(fold_one(str(name)), name)) for name in self.costs.actions]
+        return [*actions, _review_among([*classes, *actions])]
 
-    def handover(self, classes: Sequence[Label]) -> Any:
-        """The cheapest action that is no class and costs the same whatever the truth; or else review."""
-        names = {label_text(label).casefold() for label in classes}
-        rows = zip(self.costs.actions, self.costs.matrix(classes), strict=True)
-        flat = {
-            action: row[0]
-            for action, row in rows
-            if len(set(row)) == 1 and str(action).casefold() not in names
-        }
-        return min(flat, key=flat.__getitem__) if flat else _review_among([*classes, *self.costs.actions])
+    def handover_place(self, classes: Sequence[Label]) -> int:
+        """The action "review", or the cheapest that is no class and costs the same for any truth."""
+        options, matrix, known = self.options(classes), self.costs.matrix(classes), set(classes)
+        others = [at for at in range(len(matrix)) if options[at] not in known]
+        named = [at for at in others if fold_one(str(options[at])) == REVIEW]
+        flat = [at for at in others if len(set(matrix[at])) == 1]
+        return min(named or flat, key=lambda at: matrix[at][0], default=len(matrix))
+
+    def _informed_choices(self, probabilities: Floats, classes: Sequence[Label]) -> Places:
+        return self.costs.choose_many(probabilities, classes)
 
     def after_change(self) -> "LeastCost":
         return self

@@ -13,13 +13,13 @@ from deciban.errors import DecibanError, listing, unknown_name
 from deciban.tables import fold_one
 
 _SLACK = 1e-3  # for shares that were typed rounded
-_MOST_ROUNDS, _SETTLED = 1000, 1e-7
+_MOST_ROUNDS, _SETTLED = 100, 1e-8
 
 
 def given_prior(prior: Any, classes: Sequence[Label], usual: Floats) -> Floats:
     """Probabilities along the classes. Those that a mapping leaves out share the rest as they `usual`ly do.
 
-    >>> given_prior({"a": "50%"}, ["a", "b", "c"], np.array([0.2, 0.2, 0.6])).tolist()
+    >>> given_prior({"a": "50%"}, ["a", "b", "c"], np.array([0.2, 0.2, 0.6])).round(3).tolist()
     [0.5, 0.125, 0.375]
     """
     if not isinstance(prior, Mapping):
@@ -35,6 +35,8 @@ def given_prior(prior: Any, classes: Sequence[Label], usual: Floats) -> Floats:
     for name, share in prior.items():
         if (at := exact.get(name, spelt.get(fold_one(str(name))))) is None:
             raise unknown_name("class", name, classes, "to give a prior")
+        if not np.isnan(shares[at]):
+            raise DecibanError(f"The prior of {classes[at]!r} is given twice. Give it once.")
         shares[at] = as_probability(share, f"The prior of {name!r}")
     rest, total = np.isnan(shares), float(np.nansum(shares))
     if total > 1 + _SLACK or (not rest.any() and total < 1 - _SLACK):
@@ -47,12 +49,26 @@ def estimated_prior(probabilities: Floats, usual: Floats) -> Floats:
     """The shares under which the rows are likeliest, by EM.
 
     `probabilities` are by (row, class) under the `usual` prior, which also counts as one more row, so that
-    no class is ever ruled out.
+    no class is ever ruled out. EM crawls where the evidence is weak, so each round leaps ahead along two of
+    its steps (SQUAREM), if that makes the rows likelier.
     """
-    ratios, shares = probabilities / usual, usual
+    ratios = probabilities / usual
+
+    def step(shares: Floats) -> tuple[Floats, float]:
+        """The next shares, and the log-likelihood of these."""
+        likelihoods = ratios @ shares
+        expected = shares * ((1 / likelihoods) @ ratios)
+        return (expected + usual) / (len(ratios) + 1), np.log(likelihoods).sum() + usual @ np.log(shares)
+
+    shares = usual
     for _ in range(_MOST_ROUNDS):
-        expected = shares * ((1 / (ratios @ shares)) @ ratios)
-        shares, before = (expected + usual) / (len(ratios) + 1), shares
-        if np.abs(shares - before).max() < _SETTLED:
-            break
+        first, _ = step(shares)
+        second, likelihood = step(first)
+        change, bend = first - shares, second - 2 * first + shares
+        if np.abs(change).max() < _SETTLED or not bend.any():
+            return second
+        reach = max(1.0, float(np.linalg.norm(change) / np.linalg.norm(bend)))
+        leap = np.maximum(shares + 2 * reach * change + reach**2 * bend, second / 10)
+        after, leapt = step(leap / leap.sum())
+        shares = after if leapt >= likelihood else second
     return shares
