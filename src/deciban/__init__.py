@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from deciban.classify import Classifier as Classifier
     from deciban.classify import LabelledFile as LabelledFile
     from deciban.classify import Predictions as Predictions
+    from deciban.classify import evaluate as evaluate
+    from deciban.network import JointTable as JointTable
     from deciban.network import Network as Network
     from deciban.program import Inference as Inference
     from deciban.program import infer as infer
@@ -31,8 +33,8 @@ __version__ = "0.1.0"
 
 _NAMES = {
     "belief": ["Belief", "Beta", "Costs", "Dirichlet", "Gamma", "Normal", "bayes", "rate", "screen"],
-    "classify": ["Classifier", "LabelledFile", "Predictions"],
-    "network": ["Network"],
+    "classify": ["Classifier", "LabelledFile", "Predictions", "evaluate"],
+    "network": ["JointTable", "Network"],
     "program": ["Inference", "infer"],
     "tables": ["ReadOptions", "TableFile"],
 }

@@ -80,7 +80,7 @@ def kernel(
 
 
 class _Prefetch:
-    """`prefetch(array, index)` asks for an item's memory early, so that many cache misses overlap."""
+    """`prefetch(array, index)` asks early for an item, counted in memory's order, so that misses overlap."""
 
     def __call__(self, array: Any, index: Any) -> None:
         """Plain Python has nothing to gain."""

@@ -9,9 +9,11 @@ part that is the same for every feature.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.classify.arrays import Codes, Floats, Keys, Places
-from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, Bag
+from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, ONCE, Bag
+from deciban.classify.common import Common, add_dense
 from deciban.classify.counts import AHEAD, ROUNDING, Counts, Totals, whole_features
 from deciban.classify.evidence import drop_stray_grams
 from deciban.compiled import kernel, prefetch
@@ -44,6 +46,23 @@ def _lift(count: float, score: int, alphas: Floats, logs: Floats) -> float:
     return np.log1p(max(count, 0.0) / alphas[score])  # type: ignore[no-any-return]
 
 
+@kernel(inner=True)
+def _three_scores(count: float, total: float, alphas: Floats, logs: Floats) -> tuple[float, float, float]:
+    """The sparse parts, for a class that has `count` of a feature's `total`."""
+    complement = _lift(total, COMPLEMENT, alphas, logs) - _lift(total - count, COMPLEMENT, alphas, logs)
+    return _lift(count, SHARP, alphas, logs), _lift(count, SMOOTH, alphas, logs), complement
+
+
+@kernel()
+def _entry_scores(
+    counts: Floats, totals: Floats, alphas: Floats, logs: Floats, scores: NDArray[np.float32]
+) -> None:
+    for at in range(len(counts)):
+        scores[at, SHARP], scores[at, SMOOTH], scores[at, COMPLEMENT] = _three_scores(
+            counts[at], totals[at], alphas, logs
+        )
+
+
 def per_feature_scores(amounts: Floats, features: Floats, alphas: Floats) -> Floats:
     """What any known feature scores, by (..., family, class, score), from totals by (..., family, class)."""
     others = amounts.sum(axis=-1, keepdims=True) - amounts
@@ -62,13 +81,13 @@ def _fold_scores(
         while end < len(keys) and keys[end] == keys[first]:
             total += values[end]
             end += 1
-        family, whole = keys[first] & FAMILY_MASK, _lift(total, COMPLEMENT, alphas, logs)
+        family = keys[first] & FAMILY_MASK
         for entry in range(first, end):
-            count = values[entry]
+            sharp, smooth, complement = _three_scores(values[entry], total, alphas, logs)
             weights[entry] = (
-                mix[family, SHARP] * _lift(count, SHARP, alphas, logs)
-                + mix[family, SMOOTH] * _lift(count, SMOOTH, alphas, logs)
-                + mix[family, COMPLEMENT] * (whole - _lift(total - count, COMPLEMENT, alphas, logs))
+                mix[family, SHARP] * sharp
+                + mix[family, SMOOTH] * smooth
+                + mix[family, COMPLEMENT] * complement
             )
         first = end
 
@@ -94,7 +113,7 @@ def _sum_left_out(
 ) -> None:  # fmt: skip
     """Each row's sparse sums, with up to `removed` taken from its own class's count of each feature."""
     for row in range(len(labels)):
-        grams, label = 0, labels[row]
+        grams, label = known[row, GRAMS], labels[row]
         for at in range(starts[row], starts[row + 1]):
             coming = entries[min(at + AHEAD, len(entries) - 1)]
             prefetch(keys, coming)
@@ -116,12 +135,11 @@ def _sum_left_out(
                 vanished[row, family] += 1
                 continue
             known[row, family] += 1
-            whole, into = _lift(total - gone, COMPLEMENT, alphas, logs), sums[row, family]
+            into = sums[row, family]
             for entry in range(first, end):
                 other = np.uint64(classes[entry])
                 count = values[entry] - gone * (classes[entry] == label)
-                sharp, smooth = _lift(count, SHARP, alphas, logs), _lift(count, SMOOTH, alphas, logs)
-                complement = whole - _lift(total - gone - count, COMPLEMENT, alphas, logs)
+                sharp, smooth, complement = _three_scores(count, total - gone, alphas, logs)
                 into[other, SHARP], into[other, SMOOTH], into[other, COMPLEMENT] = (
                     into[other, SHARP] + sharp,
                     into[other, SMOOTH] + smooth,
@@ -130,32 +148,48 @@ def _sum_left_out(
         drop_stray_grams(known[row], grams)
 
 
-def left_out_scores(
-    bag: Bag, labels: Codes, removed: Floats, counts: Counts, totals: Totals, smoothing: Smoothing
-) -> tuple[Floats, Floats]:
-    """The scores of rows whose own counts are taken away, by (row, family, class, score).
+class LeftOutScorer:
+    """Scores rows as if up to `removed` of each had not been counted. Most rows remove the `usual` amount."""
 
-    Also returns how many features are then known, by (row, family).
-    """
-    rows, classes = len(bag), totals.amounts.shape[1]
-    sums = np.zeros((rows, FAMILIES, classes, SCORES))
-    known, vanished, taken = np.zeros((3, rows, FAMILIES))
-    entries = counts.locate(bag.keys)
-    _sum_left_out(
-        bag.keys,
-        bag.starts,
-        entries,
-        labels,
-        removed,
-        *counts.arrays,
-        *smoothing,
-        sums,
-        known,
-        vanished,
-        taken,
-    )
-    amounts = np.tile(totals.amounts, (rows, 1, 1))
-    amounts[np.arange(rows), :, labels] -= taken
-    each = per_feature_scores(amounts, totals.features - vanished, smoothing.alphas)
-    count = known[..., np.newaxis, np.newaxis]
-    return (sums + count * each) * (count > 0), known
+    def __init__(self, counts: Counts, totals: Totals, smoothing: Smoothing, usual: float) -> None:
+        self.counts, self.totals, self.smoothing, self.usual = counts, totals, smoothing, usual
+        self.classes = classes = totals.amounts.shape[1]
+        self.common = common = Common.of(counts, classes)
+        had = counts.values[common.entries]
+        rest = np.bincount(common.features, had).astype(np.float64)[common.features] - usual
+        rival, own = map_threads(lambda count: self._scores(count, rest), (had, had - usual))
+        self.as_rival = common.dense(counts, rival, classes).reshape(len(common.keys), -1)
+        self.own_change = np.zeros((classes * len(common.keys), SCORES), np.float32)
+        self.own_change[counts.classes[common.entries] * len(common.keys) + common.features] = own - rival
+
+    def _scores(self, counts: Floats, totals: Floats) -> NDArray[np.float32]:
+        scores = np.empty((len(counts), SCORES), np.float32)
+        _entry_scores(counts, totals, *self.smoothing, scores)
+        return scores
+
+    def _common_sums(self, bag: Bag, labels: Codes, removed: Floats, known: Floats) -> tuple[Floats, Bag]:
+        numbers, dense, rest = self.common.take(bag, removed == self.usual)
+        sums = np.zeros((len(bag), FAMILIES, self.classes * SCORES), np.float32)
+        add_dense(numbers, dense.keys, ONCE, dense.starts, self.as_rival, sums, known)
+        numbers += np.repeat(labels * np.int32(len(self.common.keys)), dense.sizes())
+        change = np.zeros((len(bag), FAMILIES, SCORES), np.float32)
+        add_dense(numbers, dense.keys, ONCE, dense.starts, self.own_change, change, known.copy())
+        by_class = sums.astype(np.float64).reshape(len(bag), FAMILIES, self.classes, SCORES)
+        by_class[np.arange(len(bag)), :, labels] += change
+        return by_class, rest
+
+    def __call__(self, bag: Bag, labels: Codes, removed: Floats) -> tuple[Floats, Floats]:
+        """The scores by (row, family, class, score), and the known features' number by (row, family)."""
+        counts, totals, rows = self.counts, self.totals, len(bag)
+        known, vanished = np.zeros((2, rows, FAMILIES))
+        sums, bag = self._common_sums(bag, labels, removed, known)
+        taken = known * self.usual
+        _sum_left_out(
+            bag.keys, bag.starts, counts.locate(bag.keys), labels, removed, *counts.arrays, *self.smoothing,
+            sums, known, vanished, taken,
+        )  # fmt: skip
+        amounts = np.tile(totals.amounts, (rows, 1, 1))
+        amounts[np.arange(rows), :, labels] -= taken
+        each = per_feature_scores(amounts, totals.features - vanished, self.smoothing.alphas)
+        count = known[..., np.newaxis, np.newaxis]
+        return (sums + count * each) * (count > 0), known

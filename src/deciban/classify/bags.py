@@ -35,6 +35,10 @@ class Bag:
         return len(self.starts) - 1
 
     def __getitem__(self, rows: slice | Places) -> "Bag":
+        if isinstance(rows, slice):
+            first, last, _ = rows.indices(len(self))
+            span = slice(self.starts[first], self.starts[last])
+            return Bag(self.keys[span], self.amounts[span], self.starts[first : last + 1] - span.start)
         firsts = self.starts[:-1][rows]
         sizes = self.starts[1:][rows] - firsts
         picked = spread(firsts, sizes)

@@ -44,17 +44,19 @@ def _fit(
     design = left_out_design(layout, tally, batch, removed[chosen], anchor.unit)
     if fresh:
         anchor = replace(anchor, lengths=np.exp(np.average(np.log1p(design.known), 0, row_weights)))
-    loss = Loss(design, row_weights * design.informed, anchor.lengths)
     weights = replace(anchor, support=0.0)
     if np.count_nonzero(sample.class_rows) > 1:
         # Rows with other class shares than the model's would otherwise bend the weights towards those shares.
         shares = np.log(np.maximum(sample.class_rows / tally.class_rows, _ABSENT))
         shift = relative(np.broadcast_to(shares, (len(chosen), classes)), batch.labels)
-        shifted = replace(loss, design=replace(design, prior=design.prior + shift))
+        loss = Loss(
+            replace(design, prior=design.prior + shift), row_weights * design.informed, anchor.lengths
+        )
         fit_bias = len(chosen) == len(sample) or len(chosen) >= _ROWS_FOR_A_BIAS * classes
-        weights = fit_weights(shifted, terms, anchor, fresh=fresh, fit_bias=fit_bias)
+        weights = fit_weights(loss, terms, anchor, fresh=fresh, fit_bias=fit_bias)
         weights = replace(weights, support=float(len(chosen)))
-    scores = np.where(design.informed[:, np.newaxis], loss(as_point(weights))[2], design.prior)
+    scores = Loss(design, row_weights, anchor.lengths).scores(as_point(weights))
+    scores = np.where(design.informed[:, np.newaxis], scores, design.prior)
     return weights, LeftOut.of(scores, row_weights, batch.weights / together[chosen], design.informed)
 
 

@@ -72,25 +72,25 @@ class Classifier(Estimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. A weight of k counts as k copies."""
-        return self._start(_source(X, y, sample_weight), refuse_one_class=True)
+        return self._start(as_source(X, y, sample_weight), refuse_one_class=True)
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, of new classes too. The first rows fix the columns' roles, the bins and the pairs.
 
         `classes` is accepted as scikit-learn passes it, and is not needed.
         """
-        source = _source(X, y, sample_weight)
+        source = as_source(X, y, sample_weight)
         if not self.__sklearn_is_fitted__():
             return self._start(source, refuse_one_class=False)
         return self._take(learning.learn(self.model_, source))
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take learnt rows out of the counts. If a count would become negative, nothing is forgotten."""
-        return self._take(learning.forget(self.model_, _source(X, y, sample_weight)))
+        return self._take(learning.forget(self.model_, as_source(X, y, sample_weight)))
 
     def calibrate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Refit the weights and the policy on labelled rows, learnt or new. The counts stay as they are."""
-        return self._take(learning.calibrate(self.model_, self._settings(), _source(X, y, sample_weight)))
+        return self._take(learning.calibrate(self.model_, self._settings(), as_source(X, y, sample_weight)))
 
     def merge(self, other: "Classifier") -> Self:
         """A new classifier, with the counts of both and the average of their weights."""
@@ -263,7 +263,7 @@ class Classifier(Estimator):
         return np.array(list(self.layout_.roles), object)
 
 
-def _source(rows: Any, labels: Any, weights: Any) -> Source:
+def as_source(rows: Any, labels: Any, weights: Any) -> Source:
     if not isinstance(rows, Source):
         return InMemory(rows, labels, weights)
     if labels is not None or weights is not None:

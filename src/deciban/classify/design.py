@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.classify.arrays import Codes, Flags, Floats, Places
-from deciban.classify.bag_terms import SCORES, Smoothing, left_out_scores
+from deciban.classify.bag_terms import SCORES, LeftOutScorer, Smoothing
 from deciban.classify.evidence import Scoring
 from deciban.classify.layout import BAG_FAMILIES, Layout
 from deciban.classify.level_terms import (
@@ -34,7 +34,7 @@ class Design:
 
     labels: Codes
     prior: Floats  # (row, rival)
-    terms: NDArray[np.float32]  # (row, rival, term)
+    terms: NDArray[np.float32]  # (term, rival, row)
     known: Floats  # (row, family of a bag): how many of its features are known
     informed: Flags  # (row,)
 
@@ -58,7 +58,7 @@ def left_out_design(layout: Layout, tally: Tally, batch: Labelled, removed: Floa
     design = Design(
         batch.labels,
         relative(np.log(np.maximum(class_rows, 0) + unit), batch.labels),
-        np.empty((count, classes - 1, terms.size), np.float32),
+        np.empty((terms.size, classes - 1, count), np.float32),
         np.empty((count, sum(terms.bag_families))),
         np.zeros(count, np.bool_),
     )
@@ -80,12 +80,13 @@ def _fill_bags(
             bag_of(batch.rows.cells[column.name][block], "default"),
             list(BAG_FAMILIES[column.role]),
         )
-        scores, known = left_out_scores(bag, labels, removed[block], tally.bags[at], totals[at], smoothing)
+        scores, known = scorers[at](bag, labels, removed[block])
         by_class = scores[:, families].transpose(0, 2, 1, 3).reshape(len(labels), classes, -1)
-        design.terms[block, :, SCORES * firsts[at] : SCORES * firsts[at + 1]] = relative(by_class, labels)
+        design.terms[SCORES * firsts[at] : SCORES * firsts[at + 1], :, block] = relative(by_class, labels).T
         design.known[block, firsts[at] : firsts[at + 1]] = known[:, families]
 
-    totals = tally.totals
+    usual = float(np.quantile(removed, 0.5, method="lower"))
+    scorers = [LeftOutScorer(*both, smoothing, usual) for both in zip(tally.bags, tally.totals, strict=True)]
     for at, column in enumerate(layout.bags):
         blocks = batch.rows.blocks([column.name], _TEXT_AT_ONCE, _SCORES_AT_ONCE // classes)
         map_threads(fill, [(at, block) for block in blocks])
@@ -100,7 +101,9 @@ def _fill_levels(
     cells, labels = Scoring(batch.rows, 0), batch.labels
 
     def put(term: int, values: Floats, alike: Alike) -> None:
-        design.terms[:, :, term] = relative(values, labels[alike.rows]).astype(np.float32)[alike.group]
+        design.terms[term] = (
+            relative(values, labels[alike.rows]).T.astype(np.float32).take(alike.group, axis=1)
+        )
 
     def fill_field(at: int) -> Flags:
         field, counts = layout.fields[at], tally.fields[at]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from deciban.classify.arrays import Codes, Flags, Floats, Keys, Places
 from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, TOKENS, Bag, column_numbers
+from deciban.classify.common import Common, add_dense
 from deciban.classify.counts import AHEAD, Counts
 from deciban.classify.layout import Column, Field, Kind
 from deciban.classify.levels import Coded, code_field, code_for_pairs
@@ -31,8 +32,9 @@ class Steps(NamedTuple):
 class Scoring:
     """Some rows on their way to their scores."""
 
-    def __init__(self, rows: Rows, classes: int) -> None:
+    def __init__(self, rows: Rows, classes: int, in_bulk: bool = False) -> None:
         self.rows = rows
+        self.in_bulk = in_bulk  # whether so many more are coming that short cuts repay their making
         self.scores = np.zeros((rows.count, classes))
         self.informed: Flags = np.zeros(rows.count, np.bool_)  # whether anything known has spoken
         self._coded: dict[int, Coded] = {}
@@ -73,7 +75,7 @@ def _one_step(
 
 
 @kernel(inner=True)
-def drop_stray_grams(known: Floats, grams: int) -> None:
+def drop_stray_grams(known: Floats, grams: float) -> None:
     """With no word known, a few known 4-grams are chance. Many of them are a word in another form."""
     if known[TOKENS] == 0 and 2 * known[GRAMS] < grams:
         known[GRAMS] = 0
@@ -83,11 +85,12 @@ def drop_stray_grams(known: Floats, grams: int) -> None:
 def _add_bags(
     features: Keys, amounts: Floats, starts: Places, entries: Codes,
     keys: Keys, classes: Codes, weights: Floats, per_feature: Floats, gamma: float, closed: bool,
-    sums: Floats, all_known: Floats, scores: Floats, informed: Flags,
+    all_sums: Floats, all_known: Floats, scores: Floats, informed: Flags,
 ) -> None:  # fmt: skip
-    """Fast because a feature touches only the classes that have had it. `sums` starts and ends as zeros."""
+    """Finish the sums by (row, family, class). A feature touches only the classes that have had it."""
     for row in range(len(starts) - 1):
-        grams, known = 0, all_known[row]
+        sums, known = all_sums[row], all_known[row]
+        grams = known[GRAMS]
         for at in range(starts[row], starts[row + 1]):
             coming = entries[min(at + AHEAD, len(entries) - 1)]
             prefetch(keys, coming)
@@ -103,14 +106,11 @@ def _add_bags(
                 entry += np.uint64(1)
         drop_stray_grams(known, grams)
         for family in range(FAMILIES):
-            if known[family] > 0 or (family == GRAMS and grams):
-                scale = (1 + known[family]) ** -gamma if known[family] > 0 else 0.0
-                informed[row] |= known[family] > 0
+            if known[family] > 0:
+                scale, informed[row] = (1 + known[family]) ** -gamma, True
                 for label in range(scores.shape[1]):
-                    scores[row, label] += scale * (
-                        sums[family, label] + known[family] * per_feature[family, label]
-                    )
-                    sums[family, label] = 0
+                    total = sums[family, label] + known[family] * per_feature[family, label]
+                    scores[row, label] += scale * total
 
 
 @dataclass(frozen=True)
@@ -135,13 +135,23 @@ class BagEvidence:
         """The textbook kinds take every column of a count matrix as known."""
         return self.column.role == "counts" and self.kind != "default"
 
+    @cached_property
+    def _common(self) -> tuple[Common, Floats]:
+        common = Common.of(self.counts, self.per_feature.shape[1])
+        return common, common.dense(self.counts, self.weights[common.entries], self.per_feature.shape[1])
+
     def _add(self, bag: Bag, scoring: Scoring) -> Floats:
         """Returns how many known features there are, by (row, family)."""
         counts, known = self.counts, np.zeros((len(bag), FAMILIES))
+        sums = np.zeros((len(bag), *self.per_feature.shape))
+        if scoring.in_bulk:
+            common, table = self._common
+            numbers, dense, bag = common.take(bag, np.ones(len(bag), np.bool_))
+            add_dense(numbers, dense.keys, dense.amounts, dense.starts, table, sums, known)
         _add_bags(
             bag.keys, bag.amounts, bag.starts, counts.locate(bag.keys),
             counts.keys, counts.classes, self.weights, self.per_feature, self.gamma, self._closed,
-            np.zeros(self.per_feature.shape), known, scoring.scores, scoring.informed,
+            sums, known, scoring.scores, scoring.informed,
         )  # fmt: skip
         return known
 

@@ -1,107 +1,160 @@
 """Fitting the default kind's weights: penalised log-loss on left-out scores, minimised by L-BFGS."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.classify.arrays import Codes, Floats, even_slices
+from deciban.classify.arrays import Floats, even_slices
 from deciban.classify.bag_terms import SCORES
 from deciban.classify.design import Design
 from deciban.classify.weights import Terms, Weights
-from deciban.compiled import kernel
 from deciban.threads import map_threads
 
 # A parameter costs half its stiffness times its squared distance from where it is anchored.
 _BAG_STIFFNESS, _LEVEL_STIFFNESS, _SHARED_STIFFNESS, _BIAS_STIFFNESS, _GAMMA_STIFFNESS = 1, 10, 1, 1, 10
 _ROWS_FOR_NEGATIVE_WEIGHTS = 1000
-_NEGLIGIBLE = -20.0  # a rival this far below the best has no part in the gradient
+_NEGLIGIBLE = -40.0  # lower scores would give denormal numbers, which are slow
+_FEWEST_ROWS_AT_ONCE = 64
 _TERMS_AT_ONCE = 1 << 20  # fixed, so that sums do not depend on the number of threads
+_MOST_TERMS_TURNED = 90
 _MOST_STEPS = 300
 _TOLERANCE = 1e-6
 
 
-@kernel(fastmath={"reassoc", "contract"})
-def _log_loss(
-    terms: NDArray[np.float32], prior: Floats, stretch: Floats, labels: Codes, row_weights: Floats,
-    weights: Floats, bias: Floats, gamma: float, power: int,
-    scaled: Floats, pull: Floats, scores: Floats, d_weights: Floats, d_bias: Floats,
-) -> tuple[float, float]:  # fmt: skip
-    """The loss and its derivative by gamma. Adds to the other derivatives, and leaves the rivals' scores.
+Singles = NDArray[np.float32]
 
-    With `power` 2 the derivatives are those of second order along each axis, roughly.
+
+class _Block:
+    """Some rows, with arrays by (..., rival, row), so that every step runs along whole rows of memory.
+
+    Nothing here goes through BLAS, whose sums depend on the number of threads.
     """
-    loss = d_gamma = 0.0
-    rivals, stretched = terms.shape[1], SCORES * stretch.shape[1]
-    for term in range(len(weights)):
-        scaled[0, term], scaled[1, term] = weights[term], 1
-    for row in range(len(labels)):
-        own, best = labels[row], 0.0
-        for family in range(stretch.shape[1]):
-            scale = np.exp(-gamma * stretch[row, family])
-            for term in range(SCORES * family, SCORES * (family + 1)):
-                scaled[0, term], scaled[1, term] = weights[term] * scale, scale
-        for rival in range(rivals):
-            score = prior[row, rival] + bias[rival + (rival >= own)] - bias[own]
-            for term in range(len(weights)):
-                score += scaled[0, term] * terms[row, rival, term]
-            scores[row, rival], best = score, max(best, score)
-        total = np.exp(-best)
-        for rival in range(rivals):
-            pull[rival] = (
-                np.exp(scores[row, rival] - best) if scores[row, rival] > best + _NEGLIGIBLE else 0.0
+
+    def __init__(self, design: Design, rows: slice, row_weights: Floats, lengths: Floats) -> None:
+        self.labels, self.row_weights = design.labels[rows], row_weights[rows]
+        self.prior = np.ascontiguousarray(design.prior[rows].T, np.float32)
+        self.stretch = np.ascontiguousarray(np.log((1 + design.known[rows]) / lengths).T, np.float32)
+        stretched = design.terms[: SCORES * len(lengths), :, rows]
+        self.of_bags = stretched.reshape(len(lengths), SCORES, *self.prior.shape)
+        self.of_levels = design.terms[SCORES * len(lengths) :, :, rows]
+        # Whether each rival stands after the row's own class, and so is the class one further on.
+        self.after = np.arange(len(self.prior))[:, np.newaxis] >= self.labels
+
+    def scores(self, weights: Singles, bias: Singles, gamma: float) -> tuple[Singles, Singles, Singles]:
+        """The rivals' scores; each family's part of them before it is scaled; and the scales."""
+        split = len(weights) - len(self.of_levels)
+        scores = self.prior + np.where(self.after, bias[1:, np.newaxis], bias[:-1, np.newaxis])
+        scores -= bias[self.labels]
+        if len(self.of_levels):
+            scores += np.einsum("t,tcr->cr", weights[split:], self.of_levels)
+        scales = np.exp(np.float32(-gamma) * self.stretch)
+        parts = np.einsum("fs,fscr->fcr", weights[:split].reshape(-1, SCORES), self.of_bags)
+        for part, scale in zip(parts, scales, strict=True):
+            scores += part * scale
+        return scores, parts, scales
+
+    def loss(self, weights: Singles, bias: Singles, gamma: float, curvature: bool) -> Floats:
+        """The derivatives by weights, biases and gamma, then the loss; or rough second derivatives."""
+        scores, parts, scales = self.scores(weights, bias, gamma)
+        best = scores.max(axis=0, initial=0)
+        scores -= best
+        pull = np.exp(np.maximum(scores, _NEGLIGIBLE, out=scores), out=scores)
+        total = pull.sum(axis=0, dtype=np.float64) + np.exp(-best, dtype=np.float64)
+        loss = (self.row_weights * (best + np.log(total))).sum()
+        pull *= (1 / total).astype(np.float32)
+        of_bags, of_levels, stretch = self.of_bags, self.of_levels, -self.stretch
+        if curvature:
+            pull *= 1 - pull
+            of_bags, of_levels, parts, scales, stretch = (
+                x * x for x in (of_bags, of_levels, parts, scales, stretch)
             )
-            total += pull[rival]
-        loss += row_weights[row] * (best + np.log(total))
-        for rival in range(rivals):
-            if pull[rival] and row_weights[row]:
-                chance = pull[rival] / total
-                share = row_weights[row] * chance * (1 - chance if power == 2 else 1)
-                d_bias[rival + (rival >= own)] += share
-                d_bias[own] += share if power == 2 else -share
-                along_gamma = 0.0
-                for term in range(stretched):
-                    along_gamma -= scaled[0, term] * terms[row, rival, term] * stretch[row, term // SCORES]
-                d_gamma += share * along_gamma * (along_gamma if power == 2 else 1)
-                for term in range(len(weights)):
-                    value = scaled[1, term] * terms[row, rival, term]
-                    d_weights[term] += share * value * (value if power == 2 else 1)
-    return loss, d_gamma
+        pull *= self.row_weights.astype(np.float32)
+        by_bags = (np.einsum("fscr,cr->fsr", of_bags, pull) * scales[:, np.newaxis]).sum(
+            axis=2, dtype=np.float64
+        )
+        by_gamma = (np.einsum("fcr,cr->fr", parts, pull) * scales * stretch).sum(dtype=np.float64)
+        by_bias = np.bincount(self.labels, pull.sum(axis=0), len(bias)) * (1.0 if curvature else -1.0)
+        after = (pull * self.after).sum(axis=1)
+        by_bias[1:] += after
+        by_bias[:-1] += pull.sum(axis=1) - after
+        return np.concatenate(
+            [by_bags.ravel(), np.einsum("tcr,cr->t", of_levels, pull), by_bias, [by_gamma, loss]]
+        )
+
+    def bag_curvature(self, weights: Singles, bias: Singles, gamma: float) -> Floats:
+        """Rough second derivatives by each two of the bags' terms, from each row's best rival."""
+        scores, _, scales = self.scores(weights, bias, gamma)
+        best, rows = scores.argmax(axis=0), np.arange(scores.shape[1])
+        terms = (
+            (self.of_bags[:, :, best, rows] * scales[:, np.newaxis]).reshape(-1, len(rows)).astype(np.float64)
+        )
+        doubt = self.row_weights / (2 + 2 * np.cosh(np.clip(scores[best, rows], _NEGLIGIBLE, -_NEGLIGIBLE)))
+        return np.einsum("sr,tr->st", terms * doubt, terms)  # type: ignore[no-any-return]
 
 
-@dataclass(frozen=True)
 class Loss:
-    """The summed log-loss of a design, as a function of (terms' weights, biases, gamma)."""
+    """The summed log-loss of a design, as a function of a point: the terms' weights, the biases and gamma."""
 
-    design: Design
-    row_weights: Floats
-    lengths: Floats
+    def __init__(self, design: Design, row_weights: Floats, lengths: Floats) -> None:
+        size, rivals, rows = design.terms.shape
+        self.rows = int(np.count_nonzero(row_weights))
+        at_once = max(_FEWEST_ROWS_AT_ONCE, _TERMS_AT_ONCE // ((size + 8) * max(1, rivals)))
+        self._blocks = [_Block(design, block, row_weights, lengths) for block in even_slices(rows, at_once)]
+        self._scale = np.ones(size)
+        self._scale[: SCORES * len(lengths)] = np.repeat(lengths**-0.5, SCORES)
 
-    def __call__(self, point: Floats, power: int = 1) -> tuple[float, Floats, Floats]:
-        """The loss, its gradient, and the rivals' scores by (row, rival)."""
-        design, size = self.design, self.design.terms.shape[2]
-        scale = np.ones(size)
-        scale[: SCORES * len(self.lengths)] = np.repeat(self.lengths**-0.5, SCORES)
-        weights, bias, gamma = point[:size] * scale, point[size:-1], float(point[-1])
-        stretch, scores = np.log((1 + design.known) / self.lengths), np.empty_like(design.prior)
+    def _parts(self, point: Floats) -> tuple[Singles, Singles, float]:
+        size = len(self._scale)
+        return (point[:size] * self._scale).astype(np.float32), point[size:-1].astype(np.float32), point[-1]
 
-        def over(block: slice) -> Floats:
-            found = np.zeros(len(point) + 1)
-            found[-1], found[-2] = _log_loss(
-                design.terms[block], design.prior[block], stretch[block], design.labels[block],
-                self.row_weights[block], weights, bias, gamma, power,
-                np.empty((2, size)), np.empty(len(bias)), scores[block], found[:size], found[size:-2],
-            )  # fmt: skip
-            return found
+    def __call__(self, point: Floats, *, curvature: bool = False) -> tuple[float, Floats]:
+        """The loss, and its gradient or else its rough `curvature` along each axis."""
+        parts = self._parts(point)
+        found = np.sum(map_threads(lambda block: block.loss(*parts, curvature), self._blocks), axis=0)
+        found[: len(self._scale)] *= self._scale ** (1 + curvature)
+        return found[-1], found[:-1]
 
-        blocks = even_slices(len(design.labels), _TERMS_AT_ONCE // ((size + 16) * len(bias)))
-        found = np.sum(map_threads(over, blocks), axis=0)
-        found[:size] *= scale**power
-        return found[-1], found[:-1], scores
+    def bag_curvature(self, point: Floats) -> Floats:
+        parts = self._parts(point)
+        found = np.sum(map_threads(lambda block: block.bag_curvature(*parts), self._blocks), axis=0)
+        return found * np.outer(self._scale[: len(found)], self._scale[: len(found)])  # type: ignore[no-any-return]
+
+    def scores(self, point: Floats) -> Floats:
+        """The rivals' scores, by (row, rival)."""
+        parts = self._parts(point)
+        return np.concatenate([block.scores(*parts)[0].T for block in self._blocks], dtype=np.float64)
 
 
 def as_point(weights: Weights) -> Floats:
     return np.concatenate([weights.terms, weights.bias, [weights.gamma]])
+
+
+class _Steps:
+    """Coordinates in which the loss is about as steep one way as another, so that L-BFGS needs few steps.
+
+    The bags' terms are much alike. Where they are `unbounded`, their axes are also turned to be independent.
+    """
+
+    def __init__(
+        self, loss: Loss, centre: Floats, stiffness: Floats, bag_terms: int, unbounded: bool
+    ) -> None:
+        self.centre, self.free = centre, bag_terms if unbounded and bag_terms <= _MOST_TERMS_TURNED else 0
+        self.sizes = (loss(centre, curvature=True)[1] + stiffness) ** -0.5
+        self.turn = np.empty((0, 0))
+        if self.free:
+            curvature = loss.bag_curvature(centre) + np.diag(stiffness[: self.free])
+            self.turn, self.sizes[: self.free] = np.linalg.inv(np.linalg.cholesky(curvature)).T, 1
+
+    def point(self, position: Floats) -> Floats:
+        moved = position * self.sizes
+        moved[: self.free] = (self.turn * position[: self.free]).sum(axis=1)
+        return self.centre + moved
+
+    def gradient(self, by_point: Floats) -> Floats:
+        by_position = by_point * self.sizes
+        by_position[: self.free] = (self.turn.T * by_point[: self.free]).sum(axis=1)
+        return by_position
 
 
 def fit_weights(loss: Loss, terms: Terms, anchor: Weights, *, fresh: bool, fit_bias: bool) -> Weights:
@@ -122,24 +175,27 @@ def fit_weights(loss: Loss, terms: Terms, anchor: Weights, *, fresh: bool, fit_b
     lower[biases], upper[-1] = -np.inf, 1
     if not fit_bias:
         lower[biases] = upper[biases] = centre[biases]
-    if np.count_nonzero(loss.row_weights) + anchor.support >= _ROWS_FOR_NEGATIVE_WEIGHTS:
-        lower[terms.of_bags] = -np.inf
+    steps = _Steps(
+        loss, centre, stiffness, terms.of_bags.stop, loss.rows + anchor.support >= _ROWS_FOR_NEGATIVE_WEIGHTS
+    )
+    lower[: steps.free] = -np.inf
     shared = np.zeros(len(centre))
     shared[fields] = centre[fields] * fresh
-    # Steps of about equal effect along every axis let L-BFGS finish in far fewer of them.
-    steps = (loss(centre, power=2)[1] + stiffness) ** -0.5
 
     def objective(position: Floats) -> tuple[float, Floats]:
-        point = position * steps
-        value, gradient, _ = loss(point)
+        point = steps.point(position)
+        value, gradient = loss(point)
         away = point - centre
         growth = (stiffness * shared * away).sum() / ((stiffness * shared**2).sum() + _SHARED_STIFFNESS)
         away -= growth * shared
         penalty = ((stiffness * away**2).sum() + _SHARED_STIFFNESS * growth**2) / 2
-        return value + penalty, (gradient + stiffness * away) * steps
+        return value + penalty, steps.gradient(gradient + stiffness * away)
 
     options = {"maxiter": _MOST_STEPS, "maxcor": 30, "ftol": _TOLERANCE, "gtol": 1e-4}
-    bounds = Bounds(lower / steps, upper / steps)
-    result = minimize(objective, centre / steps, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    point = np.clip(result.x * steps, lower, upper)
+    bounds = Bounds((lower - centre) / steps.sizes, (upper - centre) / steps.sizes)
+    result = minimize(
+        objective, np.zeros(len(centre)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+
+    point = np.clip(steps.point(result.x), lower, upper)
     return replace(anchor, terms=point[: terms.size], bias=point[biases], gamma=float(point[-1]))

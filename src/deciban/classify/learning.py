@@ -18,11 +18,13 @@ from deciban.classify.report import Report
 from deciban.classify.roles import infer_roles
 from deciban.classify.sample import Sample
 from deciban.classify.sources import Source
-from deciban.classify.tally import add_tallies, subtract_tally
+from deciban.classify.tally import Tally, add_tallies, count_rows, featurized, subtract_tally
 from deciban.classify.textbook_left_out import textbook_left_out
 from deciban.classify.weights import blend
 from deciban.classify.words import add_words, sample_words, without_words
 from deciban.errors import DecibanError, listing
+
+_TEXT_KEPT_AS_FEATURES = 32 << 20  # bytes
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def _with_policy(model: Model, settings: Settings, left_out: Later[LeftOut]) -> 
     return replace(model, policy=None)
 
 
-def _lay_out(settings: Settings, source: Source) -> tuple[Layout, Sample]:
+def lay_out(settings: Settings, source: Source) -> tuple[Layout, Sample]:
     typed = source.survey((), settings.roles, typing=settings.layout is None)
     if typed is None:
         assert settings.layout is not None
@@ -78,15 +80,24 @@ def _lay_out(settings: Settings, source: Source) -> tuple[Layout, Sample]:
     return with_fields(layout, sample), sample
 
 
+def _count(source: Source, layout: Layout, sample: Sample) -> tuple[Tally, Sample]:
+    """The counts, and the sample ready to be scored. One that holds all the rows spares a pass over them."""
+    text = sample.kept.rows.sizes([column.name for column in layout.bags]).sum()
+    if layout.kind != "default" or not sample.is_whole() or text > _TEXT_KEPT_AS_FEATURES:
+        return source.tally(layout), sample
+    sample = replace(sample, kept=featurized(layout, sample.kept))
+    return count_rows(layout, sample.kept), sample
+
+
 def start(settings: Settings, source: Source, *, refuse_one_class: bool) -> Outcome:
-    layout, sample = _lay_out(settings, source)
+    layout, sample = lay_out(settings, source)
     if refuse_one_class and len(sample.kept.classes) < 2:
         raise DecibanError(
             f"The rows have only one class, {listing(sample.kept.classes)}. Add rows of at least one more."
         )
-    tally, weights = source.tally(layout), None
+    (tally, scored), weights = _count(source, layout, sample), None
     if layout.kind == "default":
-        weights, judged = first_weights(layout, tally, sample)
+        weights, judged = first_weights(layout, tally, scored)
         left_out = Later(lambda: judged)
     else:
         left_out = Later(

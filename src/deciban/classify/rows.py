@@ -32,6 +32,8 @@ class Rows:
         return cls(cells, sum(part.count for part in parts))
 
     def __getitem__(self, rows: slice | Places) -> "Rows":
+        if not isinstance(rows, slice) and np.array_equal(rows, np.arange(self.count)):
+            return self
         count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
         return Rows({name: cells[rows] for name, cells in self.cells.items()}, count)
 
@@ -46,11 +48,11 @@ class Rows:
         return cells
 
     def sizes(self, names: Sequence[str]) -> Places:
-        """About how many bytes each row has in some columns of text or counts."""
+        """Each row's bytes in some columns of text. A feature stands for about two."""
         total = np.zeros(self.count, np.int64)
         for cells in map(self.cells.get, names):
             if isinstance(cells, Strings | Bag):
-                total += cells.sizes() * (8 if isinstance(cells, Bag) else 1)
+                total += cells.sizes() * (2 if isinstance(cells, Bag) else 1)
         return total
 
     def blocks(self, names: Sequence[str], text_bytes: int, most_rows: int) -> list[slice]:

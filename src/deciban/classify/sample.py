@@ -33,6 +33,10 @@ class Sample:
     def __getitem__(self, rows: Places) -> "Sample":
         return replace(self, kept=self.kept[rows], digests=self.digests[rows])
 
+    def is_whole(self) -> bool:
+        """Whether it holds every row."""
+        return bool(np.array_equal(self.kept.class_rows(), self.class_rows))
+
     @property
     def unit(self) -> float:
         """The weight of one row, so that repeating or scaling down all the rows changes nothing."""

@@ -17,7 +17,8 @@ from deciban.views import decibans
 
 _TEXT_AT_ONCE = 1 << 18
 _SCORES_AT_ONCE = 1 << 16
-_FEWEST_ROWS_AT_ONCE = 256
+_FEWEST_ROWS_AT_ONCE = 64
+_BLOCKS_IN_BULK = 12
 _DECIBANS = 10 / np.log(10)  # in a natural-log unit
 
 
@@ -51,14 +52,14 @@ class Scorer:
     evidence: Sequence[Evidence]
     zeros: Sequence[Evidence] = ()  # without smoothing: how many factors are 0
 
-    def _gather(self, evidence: Sequence[Evidence], rows: Rows) -> Scoring:
-        scoring = Scoring(rows, len(self.prior))
+    def _gather(self, evidence: Sequence[Evidence], rows: Rows, in_bulk: bool = False) -> Scoring:
+        scoring = Scoring(rows, len(self.prior), in_bulk)
         for source in _for_columns(evidence, rows):
             source.add_to(scoring)
         return scoring
 
-    def _answer(self, rows: Rows, prior: Floats, where: Where, first: int) -> Answers:
-        scoring = self._gather(self.evidence, rows)
+    def _answer(self, rows: Rows, prior: Floats, where: Where, first: int, in_bulk: bool = False) -> Answers:
+        scoring = self._gather(self.evidence, rows, in_bulk)
         if self.zeros:
             scoring.scores[self._gather(self.zeros, rows).scores > 0] = -np.inf
         if (row := _normalise(scoring.scores, scoring.informed, prior, self.bias)) >= 0:
@@ -74,12 +75,15 @@ class Scorer:
             return self._answer(rows, prior, where, 0)
         found = Answers(np.empty((rows.count, len(prior))), np.empty(rows.count, np.bool_))
 
+        blocks = self._blocks(rows)
+        in_bulk = len(blocks) >= _BLOCKS_IN_BULK and len(prior) > 2
+
         def answer(block: slice) -> None:
             found.probabilities[block], found.informed[block] = self._answer(
-                rows[block], prior, where, block.start
+                rows[block], prior, where, block.start, in_bulk
             )
 
-        map_threads(answer, self._blocks(rows))
+        map_threads(answer, blocks)
         return found
 
     def _blocks(self, rows: Rows) -> list[slice]:

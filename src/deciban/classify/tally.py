@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -80,6 +80,17 @@ def bag_of(cells: Cells, kind: Kind) -> Bag:
         return text_features(cells, rich=kind == "default", counted=counted)
     assert isinstance(cells, Bag)
     return cells if counted else replace(cells, amounts=ONCE)
+
+
+def featurized(layout: Layout, batch: Labelled) -> Labelled:
+    """The batch with its texts as bags of features, for rows that are gone through more than once."""
+    cells = dict(batch.rows.cells)
+    for name in (column.name for column in layout.bags):
+        blocks = [
+            cells[name][block] for block in batch.rows.blocks([name], _TEXT_AT_ONCE // 4, _TEXT_AT_ONCE)
+        ]
+        cells[name] = Bag.joined(map_threads(partial(bag_of, kind=layout.kind), blocks))
+    return replace(batch, rows=replace(batch.rows, cells=cells))
 
 
 def _count_bags(name: str, kind: Kind, batch: Labelled) -> Counts:

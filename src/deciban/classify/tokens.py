@@ -77,7 +77,7 @@ def _put(key: np.uint64, slots: Codes, mask: np.uint64, keys: Keys, first: int, 
 
 @kernel()
 def _extract(
-    data: Bytes, starts: Places, stops: Places, table: Codes, rich: bool,
+    data: Bytes, starts: Places, stops: Places, table: Codes, rich: bool, grams: bool,
     letters: Codes, hashes: Keys, ends: Codes, slots: Codes,
     keys: Keys, amounts: Floats, origins: Codes, places: Codes, bounds: Places,
 ) -> None:  # fmt: skip
@@ -86,7 +86,7 @@ def _extract(
     for row in range(len(starts)):
         tokens = _scan(data, starts[row], stops[row], table, letters, hashes, ends)
         first, size = count, 16
-        while size < 4 * tokens + 2 * rich * (stops[row] - starts[row]) and size < len(slots):
+        while size < 4 * tokens + 2 * grams * (stops[row] - starts[row]) and size < len(slots):
             size *= 2
         mask = np.uint64(size - 1)
         hashes[0] = hashes[tokens + 1] = _EDGE
@@ -99,7 +99,7 @@ def _extract(
             if len(origins):
                 places[token] = origins[count, 0] = origins[count, 1] = place - 1
             count += is_new
-            if rich and is_new and _SHORTEST_SPLIT <= ends[token] - ends[token - 1] <= _LONGEST_SPLIT:
+            if grams and is_new and _SHORTEST_SPLIT <= ends[token] - ends[token - 1] <= _LONGEST_SPLIT:
                 at, end = ends[token - 1], ends[token]
                 window = (_EDGE << _CHARACTER_BITS | np.uint64(letters[at])) << _CHARACTER_BITS
                 window |= np.uint64(letters[at + 1])
@@ -110,11 +110,13 @@ def _extract(
                         origins[count, 0] = origins[count, 1] = place - 1
                     count += _put(gram, slots, mask, keys, first, count) == count
                     window = (window << _CHARACTER_BITS | letter) & _THREE_CHARACTERS
-        for token in range(tokens + 1 if rich and tokens else 0):
-            pair = chain(hashes[token], hashes[token + 1]) & ~FAMILY_MASK | np.uint64(PAIRS)
+        pairs = tokens + 1 if rich and tokens else 0
+        for token in range(pairs):  # in a loop of their own, the hashes do not wait for the look-ups
+            hashes[token] = chain(hashes[token], hashes[token + 1]) & ~FAMILY_MASK | np.uint64(PAIRS)
+        for token in range(pairs):
             if len(origins):
                 origins[count, 0], origins[count, 1] = places[max(token, 1)], places[min(token + 1, tokens)]
-            count += _put(pair, slots, mask, keys, first, count) == count
+            count += _put(hashes[token], slots, mask, keys, first, count) == count
         bounds[row + 1] = count - 1
 
 
@@ -122,7 +124,7 @@ def _scratch(size: int) -> tuple[Codes, Keys, Codes]:
     return np.empty(size + 2, np.int32), np.empty(size + 2, np.uint64), np.empty(size + 2, np.int32)
 
 
-def _features(texts: Strings, rich: bool, counted: bool, traced: bool) -> tuple[Bag, Codes]:
+def _features(texts: Strings, rich: bool, grams: bool, counted: bool, traced: bool) -> tuple[Bag, Codes]:
     texts = scannable(texts)
     starts, stops = texts.spans()
     if len(starts) == 1:  # NumPy's reductions would take longer than a short text does
@@ -138,22 +140,24 @@ def _features(texts: Strings, rich: bool, counted: bool, traced: bool) -> tuple[
     slots = np.zeros(1 << (2 * most * longest + 16).bit_length(), np.int32)
     letters, hashes, ends = _scratch(longest)
     outputs = keys, amounts, origins, places, bounds
-    _extract(texts.data, starts, stops, TABLE, rich, letters, hashes, ends, slots, *outputs)
+    _extract(texts.data, starts, stops, TABLE, rich, rich and grams, letters, hashes, ends, slots, *outputs)
     used = slice(1, bounds[-1] + 1)
     return Bag(keys[used], amounts[used], bounds), origins[used]
 
 
-def text_features(texts: Strings, *, rich: bool, counted: bool = False) -> Bag:
-    """Each text's tokens, `counted` or just present; or, if `rich`, all three families of features."""
-    return _features(texts, rich, counted, False)[0]
+def text_features(texts: Strings, *, rich: bool, counted: bool = False, grams: bool = True) -> Bag:
+    """Each text's tokens, `counted` or just present; or, if `rich`, their pairs and `grams` too."""
+    return _features(texts, rich, grams, counted, False)[0]
 
 
-def traced_features(texts: Strings, *, rich: bool, counted: bool = False) -> tuple[Bag, Codes]:
+def traced_features(
+    texts: Strings, *, rich: bool, counted: bool = False, grams: bool = True
+) -> tuple[Bag, Codes]:
     """The features, and for each the places in the bag of the two tokens that it came from.
 
     All but a pair of tokens name the same one twice.
     """
-    return _features(texts, rich, counted, True)
+    return _features(texts, rich, grams, counted, True)
 
 
 class Tokens(NamedTuple):

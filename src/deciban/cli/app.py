@@ -1,11 +1,12 @@
 """The commands, and what a failure of any of them looks like."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 import deciban
 from deciban.cli.output import note, note_compiling
@@ -24,6 +25,7 @@ _COMMANDS = {
         "predict": ("apply:predict", "Classify new rows."),
         "explain": ("apply:explain", "Show what each word or cell weighed in an answer."),
         "inspect": ("apply:inspect", "Show a model's classes and their strongest evidence."),
+        "evaluate": ("evaluate:evaluate", "Measure how good a classifier is."),
         "update": ("learn:update", "Add labelled rows to a model."),
         "forget": ("learn:forget", "Take learnt rows out of a model."),
         "merge": ("learn:merge", "Sum several models into one."),
@@ -33,6 +35,10 @@ _COMMANDS = {
         "rule": ("calculate:rule", "Apply Bayes' rule, and show the working."),
         "screen": ("calculate:screen", "Say what a test result means."),
         "rate": ("calculate:rate", "Learn a rate from counts, or compare two."),
+    },
+    "Put to work": {
+        "mail": ("mail:app", "Filter spam, learning from your own folders."),
+        "serve": ("serve:serve", "Serve a classifier or a network, with a page to explore it."),
     },
     "Model": {
         "network": ("network:app", "Query and work with Bayesian networks."),
@@ -62,12 +68,18 @@ def build_app(running: str = "") -> App:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
+    if list(arguments[:1]) == ["mail"]:  # mail tools have exit statuses of their own
+        from deciban.cli import mail
+
+        return mail.run(arguments[1:])
     compile_listeners.append(note_compiling)
     try:
         app = build_app(arguments[0] if arguments else "")
         status: int = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return status
+    except UnusedCliTokensError as error:
+        note(f"Error: {error} Put a value with spaces in quotes, like '1 in 500'.")
     except (DecibanError, CycloptsError) as error:
         note(f"Error: {error}")
     except BrokenPipeError:
@@ -84,4 +96,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, as in files
     sys.exit(run(sys.argv[1:]))

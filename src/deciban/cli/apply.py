@@ -91,7 +91,7 @@ def predict(
 
     Writes each row's own columns, then prediction and probability, and decision if the model has a policy.
 
-    Examples:
+    For example:
       deciban predict tickets.deciban new.csv -o routed.csv
       deciban predict tickets.deciban --text "I was charged twice" --reasons 3
     """
@@ -143,7 +143,7 @@ def explain(
 ) -> None:
     """Show what each word or cell weighed in an answer, in decibans.
 
-    Examples:
+    For example:
       deciban explain spam.deciban "cheap meds now"
       deciban explain tickets.deciban new.csv --row 12
     """
@@ -190,7 +190,7 @@ def inspect(
 ) -> None:
     """Show a model's classes, and the strongest evidence for each.
 
-    Example:
+    For example:
       deciban inspect tickets.deciban --top 5
     """
     show(db.Classifier.load(model).inspect(top), json)

@@ -146,7 +146,7 @@ def train(
 
     Every other column is evidence, with a role that is inferred and shown.
 
-    Example:
+    For example:
       deciban train tickets.csv --label team -o tickets.deciban
     """
     _check_output(output)
@@ -183,7 +183,7 @@ update = _changing(
 
     The counts become exactly those of training on all the rows.
 
-    Example:
+    For example:
       deciban update tickets.deciban this-week.csv
     """,
 )
@@ -194,7 +194,7 @@ forget = _changing(
 
     If a count would become negative, nothing is forgotten.
 
-    Example:
+    For example:
       deciban forget tickets.deciban withdrawn.csv
     """,
 )
@@ -215,7 +215,7 @@ def calibrate(
 
     The counts stay as they are.
 
-    Example:
+    For example:
       deciban calibrate tickets.deciban recent.csv --min-accuracy 95%
     """
     command = _changing(lambda model, rows: model.set_params(**policy.parameters()).calibrate(rows), "")
@@ -231,7 +231,7 @@ def merge(
 
     Models with columns of numbers must share their bins: train the others with --like.
 
-    Example:
+    For example:
       deciban merge north.deciban south.deciban -o all.deciban
     """
     if len(models) < 2:
