@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,10 +95,32 @@ class Evidence:
 NO_EVIDENCE = Evidence()
 
 
+def _tell(lines: Iterable[str]) -> None:
+    for line in lines:
+        from deciban.views.terminal import harmless
+
+        note(harmless(line))
+
+
 def load(path: Path, memory: float = 4) -> "Network":
+    """Read the network, and say what bore on how it was read."""
     from deciban.network import Network
 
-    return Network.load(path, memory_limit=memory * 2**30)
+    network = Network.load(path, memory_limit=memory * 2**30)
+    _tell(line for line in network.notes if not line.startswith("Not kept"))
+    return network
+
+
+def note_not_kept(network: "Network") -> None:
+    _tell(line for line in network.notes if line.startswith("Not kept"))
+
+
+def save(network: "Network", path: Path) -> None:
+    """Write the network, and say what was renamed or dropped."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        renamed = network.save(path)
+    _tell(f"Renamed {change}" for change in renamed)
+    _tell(text for warning in caught if not (text := str(warning.message)).startswith("Renamed"))
 
 
 @contextmanager
@@ -125,6 +147,9 @@ def query(
         Literal["exact", "weighting", "rejection", "gibbs"], Parameter(help="Exact, or a way of sampling.")
     ] = "exact",
     samples: Annotated[int, Parameter(help="How many samples a sampling method draws.")] = 100_000,
+    interval: Annotated[
+        str | None, Parameter(help="For a learnt network, add credible intervals of this level, such as 95%.")
+    ] = None,
     seed: Seed = 0,
     memory: Memory = 4,
     as_json: JsonFlag = False,
@@ -135,13 +160,14 @@ def query(
     """
     network = load(file, memory)
     if joint:
-        if method != "exact" or not target:
-            raise DecibanError("--joint needs the exact method, and at least one --target.")
+        if method != "exact" or not target or interval:
+            raise DecibanError("--joint needs the exact method, at least one --target, and no --interval.")
         show(network.joint(target, **evidence.arguments(network)), as_json)
         return 0
-    with _one_question(network, method == "exact"):
+    level: Any = interval  # read as any typed probability is
+    with _one_question(network, method == "exact" and interval is None):
         answer = network.query(
-            target, method=method, samples=samples, seed=seed, **evidence.arguments(network)
+            target, method=method, samples=samples, seed=seed, interval=level, **evidence.arguments(network)
         )
     show(answer, as_json)
     return 0 if answer.verdict.trusted else UNTRUSTED
@@ -285,8 +311,7 @@ def inspect(
         print_json(data)
     else:
         print_blocks([Facts(facts)])
-    for line in network.notes:
-        note(line)
+    note_not_kept(network)
 
 
 @app.command
@@ -295,15 +320,11 @@ def convert(file: File, /, *, output: Output) -> None:
 
     For example: deciban network convert examples/car.yaml -o car.xdsl
     """
-    from deciban.views.terminal import harmless
-
     network = load(file)
     if output.exists() and output.samefile(file):
         raise DecibanError(f"{output} is the input. Write to another file.")
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        renamed = network.save(output)
-    for line in (*network.notes, *(f"Renamed {change}" for change in renamed)):
-        note(harmless(line))
+    save(network, output)
+    note_not_kept(network)
 
 
 @app.command

@@ -37,6 +37,14 @@ class Sampling(NamedTuple):
     problems: tuple[str, ...]
 
 
+class Bounds(NamedTuple):
+    """Equal-tailed credible intervals, laid out as the probabilities are."""
+
+    level: float
+    low: Floats
+    high: Floats
+
+
 def _probability(log: float) -> str:
     return number(math.exp(log)) if abs(log) < 700 else f"10^{log / math.log(10):.1f}"
 
@@ -47,7 +55,16 @@ class Answer(Viewable, Mapping[str, Belief]):
     `log_evidence` is the natural logarithm of P(findings); Gibbs sampling leaves it NaN.
     """
 
-    __slots__ = ("_flat", "_network", "_sampling", "_spans", "log_evidence")
+    __slots__ = (
+        "_beliefs",
+        "_bounds",
+        "_flat",
+        "_marginals",
+        "_network",
+        "_sampling",
+        "_spans",
+        "log_evidence",
+    )
 
     def __init__(
         self,
@@ -56,11 +73,16 @@ class Answer(Viewable, Mapping[str, Belief]):
         flat: Floats,
         log_evidence: float,
         sampling: Sampling | None = None,
+        bounds: Bounds | None = None,
     ) -> None:
         self._network, self._spans, self._flat, self._sampling = network, spans, flat, sampling
-        self.log_evidence = log_evidence
+        self.log_evidence, self._bounds = log_evidence, bounds
+        self._beliefs: dict[str, Belief] = {}
+        self._marginals: dict[str, dict[str, float]] | None = None
 
     def __getitem__(self, variable: str) -> Belief:
+        if variable in self._beliefs:
+            return self._beliefs[variable]
         try:
             states, span = self._spans[variable]
         except KeyError:
@@ -74,7 +96,8 @@ class Answer(Viewable, Mapping[str, Belief]):
         notes = (
             (f"Estimated by sampling ({self.method}).", *self._sampling.problems) if self._sampling else ()
         )
-        return Belief.from_probabilities(states, self._flat[span].tolist(), notes)
+        belief = self._beliefs[variable] = Belief.from_probabilities(states, self._flat[span].tolist(), notes)
+        return belief
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._spans)
@@ -104,7 +127,20 @@ class Answer(Viewable, Mapping[str, Belief]):
     @property
     def marginals(self) -> dict[str, dict[str, float]]:
         """{variable: {state: probability}}."""
-        return self._named(self._flat)
+        if self._marginals is None:
+            self._marginals = self._named(self._flat)
+        return self._marginals
+
+    @property
+    def intervals(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """{variable: {state: (low, high)}}, for a query with an `interval`."""
+        if self._bounds is None:
+            raise DecibanError("This query asked for no credible interval. Give it interval=0.95.")
+        highs = self._named(self._bounds.high)
+        return {
+            name: {state: (low, highs[name][state]) for state, low in lows.items()}
+            for name, lows in self._named(self._bounds.low).items()
+        }
 
     @property
     def method(self) -> str:
@@ -129,16 +165,23 @@ class Answer(Viewable, Mapping[str, Belief]):
         if self._sampling:
             data["standard_errors"], data["effective_samples"] = self.standard_errors, self.effective_samples
             data["verdict"] = self.verdict._asdict()
+        if self._bounds:
+            data["intervals"] = self.intervals
         return data
 
     def view(self) -> list[Block]:
         rows: list[list[Cell]] = []
         errors, sampling = self.standard_errors, self._sampling
+        intervals = self.intervals if self._bounds else {}
         for name, marginal in self.marginals.items():
             for place, (state, chance) in enumerate(marginal.items()):
                 error = [f"± {errors[name][state] * 100:.2g}%"] if sampling else []
+                if intervals:
+                    error = [" to ".join(map(percent, intervals[name][state]))]
                 rows.append(["" if place else name, state, percent(chance), *error, Bar(chance)])
         columns = ["variable", "state", "probability", *(["standard error"] if sampling else []), ""]
+        if self._bounds:
+            columns.insert(3, f"{self._bounds.level * 100:g}% interval")
         facts = [("method", f"{self.method}, {sampling.samples:,} samples" if sampling else "exact")]
         if not math.isnan(self.log_evidence):
             facts.append(("P(evidence)", _probability(self.log_evidence)))

@@ -20,7 +20,7 @@ from deciban.threads import map_threads
 if TYPE_CHECKING:
     from deciban.network.network import Network
 
-_BLANKS = {"", "?", "*", "-", "na", "n/a", "#n/a", "nan", "null"}  # unless a state has that name
+BLANKS = {"", "?", "*", "-", "na", "n/a", "#n/a", "nan", "null"}  # unless a state has that name
 
 
 def matched_columns(network: "Network", columns: Sequence[str]) -> dict[str, str]:
@@ -34,7 +34,8 @@ def matched_columns(network: "Network", columns: Sequence[str]) -> dict[str, str
     return match_columns(present, columns)
 
 
-def _codes(cells: pl.Series, states: Sequence[str], where: Where) -> NDArray[np.int32]:
+def state_codes(cells: pl.Series, states: Sequence[str], where: Where) -> NDArray[np.int32]:
+    """Each cell's place among the states, or -1 for a blank."""
     text = cells if isinstance(cells.dtype, pl.Enum) and cells.dtype == pl.Enum(states) else as_text(cells)
     codes = text.cast(pl.Enum(states), strict=False).to_physical().cast(pl.Int32)
     if codes.null_count() > text.null_count():
@@ -43,7 +44,7 @@ def _codes(cells: pl.Series, states: Sequence[str], where: Where) -> NDArray[np.
             try:
                 others[cell] = find(cell, states, "state", f"of {cells.name!r}")
             except DecibanError as error:
-                if fold_one(cell) not in _BLANKS:
+                if fold_one(cell) not in BLANKS:
                     raise DecibanError(f"In {row_name(where, text.index_of(cell) or 0)}: {error}") from None
         if others:
             codes = codes.fill_null(text.replace_strict(others, default=None, return_dtype=pl.Int32))
@@ -56,7 +57,7 @@ def encode_cases(network: "Network", frame: pl.DataFrame, where: Where = "") -> 
     columns = [(name, frame[column]) for name, column in matched_columns(network, frame.columns).items()]
 
     def encode(column: tuple[str, pl.Series]) -> None:
-        cases[:, network.index(column[0])] = _codes(column[1], network.states[column[0]], where)
+        cases[:, network.index(column[0])] = state_codes(column[1], network.states[column[0]], where)
 
     map_threads(encode, columns)
     return cases

@@ -16,12 +16,16 @@ from deciban.network.answers import Answer, Explanation, Summary
 from deciban.network.engine import MEMORY_LIMIT, Engine, Factor
 from deciban.network.joint import JointTable, Names, as_names
 from deciban.network.names import find
-from deciban.network.nodes import MOST_ENTRIES, Node, check_distinct, checked, parents_first
+from deciban.network.nodes import MOST_ENTRIES, Floats, Node, check_distinct, checked, parents_first
 from deciban.network.reasons import States, impossible, weigh
 from deciban.network.spec import mapping, read_spec
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from deciban.network.decisions import Ranking
+    from deciban.network.learning.records import Progress
+    from deciban.network.learning.report import Report
 
 Findings = Mapping[str, object] | None
 Likelihoods = Mapping[str, Mapping[Any, Any]] | None
@@ -63,6 +67,8 @@ class Network:
         self.parents = {node.name: node.parents for node in nodes}
         #: What the file held besides the network.
         self.notes: tuple[str, ...] = ()
+        #: How it was learnt, for a network that `learn` or `from_records` returned.
+        self.report: Report | None = None
         self._places = {name: place for place, name in enumerate(self.variables)}
         self._codes = {node.name: {state: at for at, state in enumerate(node.states)} for node in nodes}
         return self
@@ -82,11 +88,18 @@ class Network:
         return network
 
     def save(self, path: StrPath) -> list[str]:
-        """Write the format that the name ends in. Returns, and warns of, what had to be renamed."""
+        """Write the format that the name ends in. Returns, and warns of, what had to be renamed.
+
+        Only YAML keeps the counts of a learnt network; any other format warns that it drops them.
+        """
         from deciban.network.formats import write_nodes
 
         if renamed := write_nodes(self.nodes, path):
             warnings.warn(f"Renamed to suit {path}: {listing(renamed)}.", stacklevel=2)
+        is_yaml = str(path).lower().removesuffix(".gz").endswith((".yaml", ".yml"))
+        if not is_yaml and any(node.weights is not None for node in self.nodes):
+            loss = f"{path} drops the counts, which updates and credible intervals need. YAML keeps them."
+            warnings.warn(loss, stacklevel=2)
         return renamed
 
     def __repr__(self) -> str:
@@ -168,8 +181,48 @@ class Network:
         """The network in which some variables are set from outside, and so cut from their parents."""
         nodes, states = list(self.nodes), self.encode(interventions)
         for at in np.flatnonzero(states >= 0):
-            nodes[at] = nodes[at]._replace(parents=(), table=np.eye(1, len(nodes[at].states), states[at])[0])
+            certain = np.eye(1, len(nodes[at].states), states[at])[0]
+            nodes[at] = nodes[at]._replace(parents=(), table=certain, weights=None)
         return self._with_nodes(nodes)
+
+    # Learning
+
+    @property
+    def counts(self) -> dict[str, Floats]:
+        """Each table's Dirichlet counts, the prior's included. A row that has no weight is NaN."""
+        return {
+            node.name: node.table * (math.nan if node.weights is None else node.weights[..., None])
+            for node in self.nodes
+        }
+
+    def learn(
+        self,
+        records: Any,
+        *,
+        row_weight: float | None = None,
+        total_weight: float | None = None,
+        alpha: float | None = None,
+        iterations: int = 1000,
+        tolerance: float = 1e-6,
+        restarts: int | None = None,
+        seed: int = 0,
+        progress: "Progress | None" = None,
+    ) -> "Network":
+        """A new network with these arcs, whose tables join these numbers with a data frame or a table's file.
+
+        The numbers count as `row_weight` cases a row, or as `total_weight` cases in all; with `alpha` they
+        give way to so many cases a cell. By default each row keeps its own weight, or else counts as 10.
+        Blank cells and absent columns are learnt by EM. The result has a `report`.
+
+        >>> expert = Network({"coin": {"probabilities": {"heads": 0.9, "tails": 0.1}}})
+        >>> learnt = expert.learn({"coin": ["heads", "tails"] * 5}, row_weight=10)
+        >>> learnt.nodes[0].table.tolist(), learnt.counts["coin"].tolist()
+        ([0.7, 0.3], [14.0, 6.0])
+        """
+        from deciban.network.learning import Effort, Prior, learn_tables
+
+        effort = Effort(iterations, tolerance, restarts, seed, progress)
+        return learn_tables(self, records, Prior(row_weight, total_weight, alpha), effort)
 
     # Questions
 
@@ -201,8 +254,12 @@ class Network:
         method: Method = "exact",
         samples: int = 100_000,
         seed: int = 0,
+        interval: float | None = None,
     ) -> Answer:
-        """Each target's posterior (by default every variable's): exact, or by a sampling `method`."""
+        """Each target's posterior (by default every variable's): exact, or by a sampling `method`.
+
+        In a learnt network, `interval=0.95` adds `intervals`: how far its counts pin each answer down.
+        """
         network, states, log_scale = self._situation(given, soft, do)
         wanted = None if targets is None else self._indices(targets)
         spans = self._spans
@@ -211,6 +268,8 @@ class Network:
         if method != "exact":
             from deciban.network.sampling import estimate
 
+            if interval is not None:
+                raise DecibanError(f"A credible interval needs the exact method, not {method!r}.")
             log_evidence, flat, sampling = estimate(network, states, method, samples, seed)
             if sampling.problems:
                 warnings.warn(f"This answer is not trusted. {' '.join(sampling.problems)}", stacklevel=2)
@@ -218,7 +277,12 @@ class Network:
         log_evidence, flat = network.engine.marginals(states, wanted or None)
         if log_evidence == -math.inf:
             raise impossible(network, states)
-        return Answer(self, spans, flat, log_evidence + log_scale)
+        if interval is None:
+            return Answer(self, spans, flat, log_evidence + log_scale)
+        from deciban.network.learning.intervals import credible_bounds
+
+        bounds = credible_bounds(network, len(self.nodes), states, wanted or None, interval, seed)
+        return Answer(self, spans, flat, log_evidence + log_scale, bounds=bounds)
 
     def joint(
         self, targets: Names, given: Findings = None, *, soft: Likelihoods = None, do: Findings = None
@@ -268,6 +332,12 @@ class Network:
         own = self.nodes[self.index(target)].states
         pair = [None if name is None else own[find(name, own, "state")] for name in (state, against)]
         return belief.explain(*pair)
+
+    def next_tests(self, target: str, given: Findings = None, **options: Any) -> "Ranking":
+        """Rank the unobserved variables as tests of the target. `decisions.next_tests` lists the options."""
+        from deciban.network.decisions import next_tests
+
+        return next_tests(self, target, given, **options)
 
     def enumerate(self) -> JointTable:
         """The full joint table, for a small network."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from deciban.errors import DecibanError, unknown_name
 
 Floats = NDArray[np.float64]
-Kind = Literal["chance", "decision", "utility"]
+Kind = Literal["chance", "decision", "utility", "transition"]
 
 ROW_TOLERANCE = 0.002  # how far a row's sum may be from 1
 MOST_ENTRIES = 2**25  # in one table
@@ -34,6 +34,7 @@ class Node(NamedTuple):
     kind: Kind = "chance"
     line: int = 0  # in its file, where known
     row_lines: Sequence[int] = ()
+    weights: Floats | None = None  # the cases that each row rests on, with NaN where that is not said
 
 
 def fault(message: object, line: int = 0) -> DecibanError:
@@ -114,7 +115,13 @@ def _normalised(nodes: Sequence[Node], states: Mapping[str, Sequence[str]]) -> l
     values.flags.writeable = False
     bounds = pairwise(accumulate(map(math.prod, shapes), initial=0))
     return [
-        Node(node.name, tuple(node.states), tuple(node.parents), values[begin:end].reshape(shape))
+        Node(
+            node.name,
+            tuple(node.states),
+            tuple(node.parents),
+            values[begin:end].reshape(shape),
+            weights=node.weights,
+        )
         for node, shape, (begin, end) in zip(nodes, shapes, bounds, strict=True)
     ]
 
@@ -125,10 +132,16 @@ def checked(nodes: Sequence[Node]) -> list[Node]:
         raise DecibanError("The network has no variables. It needs at least one.")
     check_distinct((node.name for node in nodes), "the variables")
     for node in nodes:
+        if node.kind == "transition":
+            raise fault(
+                f"{node.name!r} has a transition, so this is a dynamic network. "
+                "Use `deciban network track`, or DynamicNetwork.load.",
+                node.line,
+            )
         if node.kind != "chance":
             raise fault(
                 f"{node.name!r} is a {node.kind} node, so this is an influence diagram. "
-                "A Bayesian network has chance variables only.",
+                "Use `deciban network decide`, or InfluenceDiagram.load.",
                 node.line,
             )
     states = {node.name: node.states for node in nodes}

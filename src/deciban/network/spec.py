@@ -1,12 +1,13 @@
 """Nodes from plain mappings, as typed in Python or in YAML. Rows are named, never counted."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from deciban.belief.typed import as_probability
+from deciban.belief.typed import as_number, as_probability
 from deciban.errors import DecibanError, listing, unknown_name
 from deciban.network.names import find
 from deciban.network.nodes import Floats, Node, fault, noisy_max, row_name, table_shape
@@ -36,6 +37,10 @@ def _names(value: Any, what: str, line: int) -> tuple[str, ...]:
     return tuple(map(str, names))
 
 
+def _is_otherwise(row: object) -> bool:
+    return isinstance(row, Mapping) and "otherwise" in row
+
+
 class _Reader:
     """Builds one variable's table, and keeps the line that it has reached."""
 
@@ -43,6 +48,7 @@ class _Reader:
         self.name, self.entry, self.states, self.own = name, entry, states, states[name]
         self.line = line_of(entry)
         self.row_lines: Any = ()
+        self.weights: Floats | None = None
 
     def place(self, variable: str, state: object) -> int:
         return find(state, self.states[variable], "state", f"of {variable!r}")
@@ -51,6 +57,20 @@ class _Reader:
         if not isinstance(value, str) and not hasattr(value, "__float__"):
             raise DecibanError(f"A probability of {self.name!r} is not a number. Write one such as 0.25.")
         return float(as_probability(value, f"A probability of {self.name!r}"))
+
+    def weigh(self, entry: Mapping[str, Any], shape: tuple[int, ...], index: Any = ...) -> None:
+        """Note how many cases some rows rest on, if the entry says so."""
+        if "weight" not in entry:
+            return
+        what = f"A weight of {self.name!r}"
+        if isinstance(entry["weight"], Mapping | list):
+            raise DecibanError(f"{what} is not a number. Write one such as 10.")
+        weight = float(as_number(entry["weight"], what))
+        if not 0 <= weight < math.inf:
+            raise DecibanError(f"{what} is {weight:g}. It is a number of cases, from 0 up.")
+        if self.weights is None:
+            self.weights = np.full(shape[:-1], np.nan)
+        self.weights[index] = weight
 
     def row(self, given: Any, rest: int | None = None) -> Floats:
         """A certain state, a list in the states' order, or a mapping. One state may be left the rest."""
@@ -73,9 +93,11 @@ class _Reader:
         if not isinstance(rows, list | tuple):
             raise DecibanError(f"Write the rows of {self.name!r} as a list of {{when: …, then: …}}.")
         table, uses, lines = np.zeros(shape), np.zeros(shape[:-1], int), np.zeros(shape[:-1], int)
-        for row in sorted(rows, key=lambda row: isinstance(row, Mapping) and "otherwise" in row):
+        if sum(map(_is_otherwise, rows)) > 1:
+            raise DecibanError(f"{self.name!r} has two `otherwise` rows. Remove one.")
+        for row in sorted(rows, key=_is_otherwise):
             self.line = line_of(row) or self.line
-            if not isinstance(row, Mapping) or set(row) not in ({"when", "then"}, {"otherwise"}):
+            if not isinstance(row, Mapping) or set(row) - {"weight"} not in ({"when", "then"}, {"otherwise"}):
                 raise DecibanError(f"A row of {self.name!r} needs `when` and `then`, or `otherwise` alone.")
             index: Any = uses == 0
             if "when" in row:
@@ -86,6 +108,7 @@ class _Reader:
                 index = tuple(index)
             table[index], lines[index] = self.row(row.get("then", row.get("otherwise"))), self.line
             uses[index] += 1
+            self.weigh(row, shape, index)
         self.row_lines = lines.ravel()
         for wrong, cure in ((uses > 1, "two rows. Remove one"), (uses == 0, "no row. Add one")):
             if wrong.any():
@@ -126,6 +149,7 @@ class _Reader:
             causes = mapping(mapping(definition, f"`{key}`", keys).get("causes"), "`causes`")
             parents = parents or tuple(map(str, causes))
         shape = table_shape(self.name, parents, self.states)
+        self.weigh(self.entry, shape)
         if key == "rows":
             table = self.rows(definition, parents, shape)
         elif key.startswith("noisy"):
@@ -138,14 +162,16 @@ class _Reader:
             table = self.row(definition)
         else:
             raise DecibanError(f"`{key}` cannot define {self.name!r} here. Give it `rows`.")
-        return Node(self.name, self.own, parents, table, "chance", self.line, self.row_lines)
+        return Node(self.name, self.own, parents, table, "chance", self.line, self.row_lines, self.weights)
 
 
 def read_spec(spec: Mapping[Any, Any]) -> list[Node]:
     """The nodes that a mapping from names to definitions describes."""
     states = {}
     for name, entry in spec.items():
-        mapping(entry, f"the variable {name!r}", ("states", "parents", *_DEFINITIONS), line_of(spec))
+        mapping(
+            entry, f"the variable {name!r}", ("states", "parents", "weight", *_DEFINITIONS), line_of(spec)
+        )
         named = entry.get("probabilities")
         listed = entry.get("states", list(named) if isinstance(named, Mapping) else None)
         states[str(name)] = _names(listed, f"the `states` of {name!r}", line_of(entry))

@@ -2,8 +2,9 @@
 
 import itertools
 import json
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -68,7 +69,15 @@ def read(data: bytes, notes: list[str]) -> list[Node]:
     document = mapping(parse(data), "the file")
     if document.get("version", VERSION) != VERSION:
         raise DecibanError(f"Its version is not {VERSION}. A newer deciban may read it.")
-    mapping(document, "the file", ("version", "variables"))
+    if "transitions" in document:
+        from deciban.network.temporal.spec import read_document as read_dynamic
+
+        return read_dynamic(document)
+    if "decisions" in document or "utilities" in document:
+        from deciban.network.decisions.spec import read_document as read_diagram
+
+        return read_diagram(document)
+    mapping(document, "the file", ("version", "variables", "decisions", "utilities", "transitions"))
     return read_spec(mapping(document.get("variables"), "`variables`"))
 
 
@@ -84,15 +93,26 @@ def _pairs(keys: Sequence[str], values: Sequence[object]) -> str:
 
 
 def write(nodes: Sequence[Node]) -> Iterator[str]:
-    states = {node.name: [_quoted(state) for state in node.states] for node in nodes}
     yield f"version: {VERSION}\nvariables:"
+    yield from definitions(nodes, {node.name: node.states for node in nodes})
+
+
+def definitions(nodes: Sequence[Node], states: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """The lines of one section. `states` also covers parents that are defined in another."""
+    states = {name: [_quoted(state) for state in own] for name, own in states.items()}
     for node in nodes:
         own, parents = states[node.name], [_quoted(parent) for parent in node.parents]
         yield f"  {_quoted(node.name)}:"
+        weights = (
+            [math.nan] * node.table[..., 0].size if node.weights is None else node.weights.ravel().tolist()
+        )
         if not parents:
             yield f"    probabilities: {_pairs(own, node.table.tolist())}"
+            if not math.isnan(weights[0]):
+                yield f"    weight: {weights[0]}"
             continue
         yield f"    states: [{', '.join(own)}]\n    parents: [{', '.join(parents)}]\n    rows:"
         cases = itertools.product(*(states[parent] for parent in node.parents))
-        for case, row in zip(cases, node.table.reshape(-1, len(own)).tolist(), strict=True):
-            yield f"      - {{when: {_pairs(parents, case)}, then: {_pairs(own, row)}}}"
+        for case, row, weight in zip(cases, node.table.reshape(-1, len(own)).tolist(), weights, strict=True):
+            rest = "" if math.isnan(weight) else f", weight: {weight}"
+            yield f"      - {{when: {_pairs(parents, case)}, then: {_pairs(own, row)}{rest}}}"

@@ -1,0 +1,157 @@
+"""What learning found, and where the records disagree with the numbers that it began from."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deciban.network.answers import Verdict
+from deciban.network.nodes import Floats
+from deciban.views import Block, Facts, Table, Text, Viewable, decibans, number, percent, plural
+
+if TYPE_CHECKING:
+    from deciban.network.network import Network
+
+_KEPT, _SHOWN = 50, 10  # disagreements
+_SLIGHT = 1e-3  # cases
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """A row that the records speak against, with the state in which they differ most from it.
+
+    `decibans` weighs the row's `cases` for a row about which nothing is known, against the prior's numbers.
+    """
+
+    variable: str
+    given: dict[str, str]
+    state: str
+    expected: float
+    observed: float
+    learnt: float
+    cases: float
+    decibans: float
+
+
+@dataclass(frozen=True)
+class Search:
+    """How the arcs were chosen. `value` is their score, in natural logarithms."""
+
+    structure: str
+    score: str
+    value: float
+    parents: dict[str, list[str]]
+
+
+def _evidence_against(table: Floats, counts: Floats) -> Floats:
+    """Each row's Bayes factor in decibans: a flat Dirichlet against the row's own numbers."""
+    log_gamma, width = np.vectorize(math.lgamma, otypes=[float]), table.shape[-1]
+    flat = log_gamma(counts + 1).sum(axis=-1) - log_gamma(counts.sum(axis=-1) + width) + math.lgamma(width)
+    with np.errstate(divide="ignore"):
+        own = (counts * np.log(table, out=np.zeros(table.shape), where=counts > _SLIGHT)).sum(axis=-1)
+    evidence: Floats = (flat - own) * 10 / math.log(10)
+    return evidence
+
+
+def disagreements(prior: "Network", learnt: "Network", counts: Sequence[Floats]) -> list[Disagreement]:
+    """The rows that a flat prior would have foretold better, the worst first."""
+    found = []
+    for old, new, seen in zip(prior.nodes, learnt.nodes, counts, strict=True):
+        expected, posterior, seen = (one.reshape(-1, len(old.states)) for one in (old.table, new.table, seen))
+        used = np.flatnonzero(seen.sum(axis=1) > _SLIGHT)
+        evidence = _evidence_against(expected[used], seen[used])
+        for at in np.argsort(-evidence, kind="stable")[: min(_KEPT, int((evidence > 1e-9).sum()))]:
+            row, cases = used[at], float(seen[used[at]].sum())
+            observed = seen[row] / cases
+            # In angles, a rare state's tripling outweighs a common one's drift. Ties go to the first state.
+            gaps = abs(np.arcsin(np.sqrt(observed)) - np.arcsin(np.sqrt(expected[row].clip(0, 1))))
+            state = int(gaps.round(6).argmax())
+            places = np.unravel_index(row, old.table.shape[:-1]) if old.parents else ()
+            given = {
+                name: prior.states[name][int(own)] for name, own in zip(old.parents, places, strict=True)
+            }
+            shares = (float(one[state]) for one in (expected[row], observed, posterior[row]))
+            before, share, after = shares
+            found.append(
+                Disagreement(
+                    old.name, given, old.states[state], before, share, after, cases, float(evidence[at])
+                )
+            )
+    return sorted(found, key=lambda one: -one.decibans)[:_KEPT]
+
+
+@dataclass(frozen=True)
+class Report(Viewable):
+    """How a network was learnt.
+
+    `objectives` is EM's at the best start and after each of its `iterations`; `starts_agreeing` of the
+    `starts` ended as high. `disagreements` is None where the prior was no network.
+    """
+
+    rows: int
+    blank_cells: int
+    hidden: list[str]
+    prior: str
+    log_likelihood: float
+    converged: bool
+    iterations: int
+    objectives: list[float]
+    starts: int
+    starts_agreeing: int
+    disagreements: list[Disagreement] | None
+    search: Search | None
+    notes: list[str]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.converged:
+            return Verdict(True, ())
+        stopped = f"EM has not converged: it stopped at its limit of {plural(self.iterations, 'iteration')}."
+        return Verdict(False, (f"{stopped} Allow more, or give the prior more weight.",))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"verdict": self.verdict._asdict()}
+
+    def _facts(self) -> Facts:
+        blanks = f", with {plural(self.blank_cells, 'blank cell')}" if self.blank_cells else ""
+        facts = [("records", f"{self.rows:,}{blanks}")]
+        if self.search:
+            arcs = plural(sum(map(len, self.search.parents.values())), "arc")
+            facts += [
+                ("structure", f"{self.search.structure}, {arcs}"),
+                (self.search.score, number(self.search.value)),
+            ]
+        facts += [("prior", self.prior), ("log likelihood", number(self.log_likelihood))]
+        if self.iterations:
+            ending = "converged" if self.converged else "not converged"
+            facts.append(("EM", f"{ending} after {plural(self.iterations, 'iteration')}"))
+        if self.starts > 1:
+            facts.append(("starts", f"{self.starts}, of which {self.starts_agreeing} ended this high"))
+        return Facts(facts)
+
+    def view(self) -> list[Block]:
+        blocks: list[Block] = [self._facts()]
+        if self.search:
+            families = [(name, ", ".join(parents)) for name, parents in self.search.parents.items()]
+            blocks.append(Table(["variable", "parents"], families, align="ll"))
+            if self.search.structure != "given":
+                blocks.append(Text("A learnt arc shows dependence. It is not a cause.", "note"))
+        if self.disagreements:
+            rows = [
+                (
+                    f"{one.variable}={one.state}",
+                    ", ".join(f"{name}={state}" for name, state in one.given.items()),
+                    *map(percent, (one.expected, one.observed, one.learnt)),
+                    number(one.cases, 3),
+                    decibans(one.decibans),
+                )
+                for one in self.disagreements[:_SHOWN]
+            ]
+            columns = ["state", "given", "prior", "records", "learnt", "cases", "against"]
+            blocks.append(Table(columns, rows, "Where the records disagree most with the prior", "llrrrrr"))
+        elif self.disagreements is not None:
+            blocks.append(Text("The records speak against no row of the prior."))
+        notes = [Text(note, "note") for note in self.notes]
+        return [*blocks, *notes, *(Text(problem, "warning") for problem in self.verdict.problems)]

@@ -1,0 +1,73 @@
+"""Learning the tables of a network whose arcs are known."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deciban.errors import DecibanError, listing
+from deciban.network.learning.em import Effort, Problem, Run
+from deciban.network.learning.priors import Prior
+from deciban.network.learning.records import Records, read_records
+from deciban.network.learning.report import Report, Search, disagreements
+
+if TYPE_CHECKING:
+    from deciban.network.network import Network
+
+_SAME_HEIGHT = 1e-3  # of two runs' objectives
+
+
+def _best(runs: list[Run]) -> Run:
+    """The earliest run that is as good as any, so that a restart swaps no hidden states for nothing."""
+    highest = max(run.end.objective for run in runs)
+    level = [run for run in runs if run.end.objective >= highest - _SAME_HEIGHT]
+    return next((run for run in level if run.converged), level[0])
+
+
+def fit(
+    network: "Network", records: Records, prior: Prior, effort: Effort, search: Search | None = None
+) -> "Network":
+    """The network with each table at its posterior mean, and with a report."""
+    codes, notes = records.codes, list(records.notes)
+    hidden = [name for name, row in zip(network.variables, codes, strict=True) if row.max() < 0]
+    if len(hidden) == len(codes):
+        raise DecibanError(
+            "Every cell of the variables' columns is blank, so there is nothing to learn from."
+        )
+    problem = Problem(network, codes, prior.tables(network), prior.weights(network))
+    runs = problem.solve(effort)
+    run, split = _best(runs), problem.layout.split
+    counts = problem.informative(run.end)
+    weights = [np.asarray(table.sum(axis=-1)) for table in split(problem.prior + counts)]
+    nodes = [
+        node._replace(table=table, weights=weight)
+        for node, table, weight in zip(network.nodes, split(run.end.tables), weights, strict=True)
+    ]
+    learnt = type(network)(nodes, memory_limit=network.engine.memory_limit)
+    if hidden:
+        notes.append(f"No record shows {listing(hidden)}. If that is not meant, check the columns' names.")
+    level = sum(abs(other.end.objective - run.end.objective) <= _SAME_HEIGHT for other in runs)
+    learnt.report = Report(
+        rows=codes.shape[1],
+        blank_cells=sum(int(np.count_nonzero(row < 0)) for row in codes),
+        hidden=hidden,
+        prior=prior.describe(network),
+        log_likelihood=run.end.log_likelihood,
+        converged=run.converged,
+        iterations=len(run.objectives) - 1,
+        objectives=run.objectives,
+        starts=len(runs),
+        starts_agreeing=level,
+        disagreements=None
+        if search or prior.alpha is not None
+        else disagreements(network, learnt, split(counts)),
+        search=search,
+        notes=notes,
+    )
+    for problem_text in learnt.report.verdict.problems:
+        warnings.warn(problem_text, stacklevel=4)
+    return learnt
+
+
+def learn_tables(network: "Network", records: Any, prior: Prior, effort: Effort) -> "Network":
+    return fit(network, read_records(network, records, effort.progress), prior, effort)
