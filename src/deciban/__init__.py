@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from deciban.classify import LabelledFile as LabelledFile
     from deciban.classify import Predictions as Predictions
     from deciban.classify import evaluate as evaluate
+    from deciban.cluster import Cluster as Cluster
     from deciban.network import JointTable as JointTable
     from deciban.network import Network as Network
     from deciban.program import Inference as Inference
@@ -34,6 +35,7 @@ __version__ = "0.1.0"
 _NAMES = {
     "belief": ["Belief", "Beta", "Costs", "Dirichlet", "Gamma", "Normal", "bayes", "rate", "screen"],
     "classify": ["Classifier", "LabelledFile", "Predictions", "evaluate"],
+    "cluster": ["Cluster"],
     "network": ["JointTable", "Network"],
     "program": ["Inference", "infer"],
     "tables": ["ReadOptions", "TableFile"],

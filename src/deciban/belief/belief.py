@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from deciban.views.charts import Chart
 
 _TIE = 1e-12
+_FEW = 16
 
 # The newest factors, and a link to the earlier ones: an update never copies its history.
 _Trail = tuple[Sequence[Factor], "_Trail | None"]
@@ -294,7 +295,9 @@ class Belief(Viewable, Mapping[Any, float]):
     # The mapping
 
     def __getitem__(self, hypothesis: Hashable) -> float:
-        probability: float = self._posterior[self._place(hypothesis)]
+        names = self._hypotheses
+        is_near = len(names) <= _FEW and hypothesis in names  # quicker than building the index
+        probability: float = self._posterior[names.index(hypothesis) if is_near else self._place(hypothesis)]
         return probability
 
     def __contains__(self, hypothesis: object) -> bool:

@@ -17,6 +17,7 @@ from deciban.classify.weights import USUAL_GAMMA, Terms, Weights, blend
 
 _MOST_TERMS = 48_000_000  # rows × classes × terms held at once
 _FEWEST_ROWS = 200
+_FOLDS = 5
 _ROWS_FOR_A_BIAS = 10  # a class
 _ENOUGH_TO_START_AFRESH = 1000
 _ABSENT = 1e-30  # the relative share of a class that the new rows lack
@@ -33,7 +34,14 @@ def copies_left_out(sample: Sample, tally: Tally, unit: float) -> Floats:
 
 
 def _fit(
-    layout: Layout, tally: Tally, sample: Sample, learnt: Flags, anchor: Weights, *, fresh: bool
+    layout: Layout,
+    tally: Tally,
+    sample: Sample,
+    learnt: Flags,
+    anchor: Weights,
+    *,
+    fresh: bool,
+    crossed: bool = False,
 ) -> tuple[Weights, LeftOut]:
     terms, classes = Terms.of(layout), len(tally.classes)
     importance = sample.importance() / anchor.unit
@@ -44,18 +52,26 @@ def _fit(
     design = left_out_design(layout, tally, batch, removed[chosen], anchor.unit)
     if fresh:
         anchor = replace(anchor, lengths=np.exp(np.average(np.log1p(design.known), 0, row_weights)))
-    weights = replace(anchor, support=0.0)
-    if np.count_nonzero(sample.class_rows) > 1:
-        # Rows with other class shares than the model's would otherwise bend the weights towards those shares.
-        shares = np.log(np.maximum(sample.class_rows / tally.class_rows, _ABSENT))
-        shift = relative(np.broadcast_to(shares, (len(chosen), classes)), batch.labels)
-        loss = Loss(
-            replace(design, prior=design.prior + shift), row_weights * design.informed, anchor.lengths
+    # Rows with other class shares than the model's would otherwise bend the weights towards those shares.
+    shares = np.log(np.maximum(sample.class_rows / tally.class_rows, _ABSENT))
+    shifted = replace(
+        design, prior=design.prior + relative(np.broadcast_to(shares, (len(chosen), classes)), batch.labels)
+    )
+    fit_bias = len(chosen) == len(sample) or len(chosen) >= _ROWS_FOR_A_BIAS * classes
+
+    def fitted(on: Flags) -> Weights:
+        if np.count_nonzero(sample.class_rows) < 2:
+            return replace(anchor, support=0.0)
+        loss = Loss(shifted, row_weights * on, anchor.lengths)
+        return replace(
+            fit_weights(loss, terms, anchor, fresh=fresh, fit_bias=fit_bias), support=float(len(chosen))
         )
-        fit_bias = len(chosen) == len(sample) or len(chosen) >= _ROWS_FOR_A_BIAS * classes
-        weights = fit_weights(loss, terms, anchor, fresh=fresh, fit_bias=fit_bias)
-        weights = replace(weights, support=float(len(chosen)))
-    scores = Loss(design, row_weights, anchor.lengths).scores(as_point(weights))
+
+    weights, judge = fitted(design.informed), Loss(design, row_weights, anchor.lengths)
+    scores = judge.scores(as_point(weights))
+    for fold in range(_FOLDS * crossed):  # weights flatter the rows that they were fitted on
+        held = np.arange(len(chosen)) % _FOLDS == fold
+        scores[held] = judge.scores(as_point(fitted(design.informed & ~held)))[held]
     scores = np.where(design.informed[:, np.newaxis], scores, design.prior)
     return weights, LeftOut.of(scores, row_weights, batch.weights / together[chosen], design.informed)
 
@@ -66,10 +82,14 @@ def _unfitted(layout: Layout, tally: Tally, unit: float) -> Weights:
     return Weights(terms.usual(), np.zeros(len(tally.classes)), USUAL_GAMMA, lengths, unit, 0.0)
 
 
-def first_weights(layout: Layout, tally: Tally, sample: Sample) -> tuple[Weights, LeftOut]:
-    """Fit on a sample of all the rows that were counted."""
+def first_weights(
+    layout: Layout, tally: Tally, sample: Sample, *, crossed: bool = False
+) -> tuple[Weights, LeftOut]:
+    """Fit on a sample of all the counted rows. If `crossed`, each is judged by weights fitted without it."""
     everything = np.ones(len(sample), np.bool_)
-    return _fit(layout, tally, sample, everything, _unfitted(layout, tally, sample.unit), fresh=True)
+    return _fit(
+        layout, tally, sample, everything, _unfitted(layout, tally, sample.unit), fresh=True, crossed=crossed
+    )
 
 
 def updated_weights(layout: Layout, tally: Tally, sample: Sample, old: Weights) -> tuple[Weights, LeftOut]:
@@ -83,13 +103,15 @@ def updated_weights(layout: Layout, tally: Tally, sample: Sample, old: Weights) 
 
 
 def recalibrated_weights(
-    layout: Layout, tally: Tally, sample: Sample, old: Weights
+    layout: Layout, tally: Tally, sample: Sample, old: Weights, *, crossed: bool = False
 ) -> tuple[Weights, LeftOut]:
     """Fit on rows that may or may not have been learnt."""
     enough = len(sample) >= _ENOUGH_TO_START_AFRESH or sample.class_rows.sum() >= tally.class_rows.sum()
     fresh = not old.support or bool(enough and sample.class_rows.all())
     anchor = _unfitted(layout, tally, old.unit) if fresh else old
-    weights, left_out = _fit(layout, tally, sample, seem_learnt(layout, tally, sample), anchor, fresh=fresh)
+    weights, left_out = _fit(
+        layout, tally, sample, seem_learnt(layout, tally, sample), anchor, fresh=fresh, crossed=crossed
+    )
     return weights if weights.support else old, left_out
 
 

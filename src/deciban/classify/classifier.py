@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+import deciban  # which hands down Cluster, only where a Dask client is given
 from deciban.belief import Belief, Costs, as_probability
 from deciban.classify import learning
 from deciban.classify.arrays import Floats
@@ -34,7 +35,7 @@ class Classifier(Estimator):
     """Naive Bayes for text, tables and sparse counts. The default kind is calibrated, with nothing to tune.
 
     Rows may be strings, any data frame, a list of dicts, a NumPy array or a sparse matrix of counts. A
-    `LabelledFile` stands for both rows and labels, and streams.
+    `LabelledFile` stands for both rows and labels, and streams. With a Dask `client`, its workers do the work.
 
     >>> texts = ["cheap meds now", "cheap pills", "meeting now", "project meeting notes"]
     >>> model = Classifier(kind="multinomial", alpha=1).fit(texts, ["spam", "spam", "ham", "ham"])
@@ -70,27 +71,31 @@ class Classifier(Estimator):
 
     # Learning. Each method changes the model only if it succeeds.
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, client: Any = None) -> Self:
         """Learn from these rows alone. A weight of k counts as k copies."""
-        return self._start(as_source(X, y, sample_weight), refuse_one_class=True)
+        return self._start(as_source(X, y, sample_weight, client), refuse_one_class=True)
 
-    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None, *, client: Any = None
+    ) -> Self:
         """Add rows, of new classes too. The first rows fix the columns' roles, the bins and the pairs.
 
         `classes` is accepted as scikit-learn passes it, and is not needed.
         """
-        source = as_source(X, y, sample_weight)
+        source = as_source(X, y, sample_weight, client)
         if not self.__sklearn_is_fitted__():
             return self._start(source, refuse_one_class=False)
         return self._take(learning.learn(self.model_, source))
 
-    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def forget(self, X: Any, y: Any = None, sample_weight: Any = None, *, client: Any = None) -> Self:
         """Take learnt rows out of the counts. If a count would become negative, nothing is forgotten."""
-        return self._take(learning.forget(self.model_, as_source(X, y, sample_weight)))
+        return self._take(learning.forget(self.model_, as_source(X, y, sample_weight, client)))
 
-    def calibrate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def calibrate(self, X: Any, y: Any = None, sample_weight: Any = None, *, client: Any = None) -> Self:
         """Refit the weights and the policy on labelled rows, learnt or new. The counts stay as they are."""
-        return self._take(learning.calibrate(self.model_, self._settings(), as_source(X, y, sample_weight)))
+        return self._take(
+            learning.calibrate(self.model_, self._settings(), as_source(X, y, sample_weight, client))
+        )
 
     def merge(self, other: "Classifier") -> Self:
         """A new classifier, with the counts of both and the average of their weights."""
@@ -134,31 +139,33 @@ class Classifier(Estimator):
 
     # Answers
 
-    def predict(self, X: Any, prior: Prior = None) -> NDArray[Any]:
+    def predict(self, X: Any, prior: Prior = None, *, client: Any = None) -> NDArray[Any]:
         """The most probable class of each row."""
-        return self.model_.labels[self.predict_proba(X, prior).argmax(axis=1)]  # type: ignore[no-any-return]
+        return self.model_.labels[self.predict_proba(X, prior, client=client).argmax(axis=1)]  # type: ignore[no-any-return]
 
-    def predict_proba(self, X: Any, prior: Prior = None) -> Floats:
+    def predict_proba(self, X: Any, prior: Prior = None, *, client: Any = None) -> Floats:
         """Probabilities by (row, class), in the order of `classes_`. A `prior` sets other base rates."""
-        return self.answers(X, prior).probabilities
+        return self.answers(X, prior, client=client).probabilities
 
     def predict_log_proba(self, X: Any, prior: Prior = None) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, prior))
 
-    def answers(self, X: Any, prior: Prior = None) -> Answers:
+    def answers(self, X: Any, prior: Prior = None, *, client: Any = None) -> Answers:
         """The `probabilities`, and whether each row was `informed` by any evidence that the model knows."""
+        if client is not None:
+            return deciban.Cluster.of(client).answers(self, X, prior)
         model = self.model_
         rows = Unlabelled(X).rows(model.layout)
         return model.scorer.answers(rows, self._log_prior(prior, rows))
 
-    def decide(self, X: Any, prior: Prior = None) -> NDArray[np.object_]:
+    def decide(self, X: Any, prior: Prior = None, *, client: Any = None) -> NDArray[np.object_]:
         """Each row's class or action under `policy_`; or "review", where a person should look."""
         if self.policy_ is None:
             raise DecibanError(
                 "This model has no policy. Set min_accuracy or costs, then fit or calibrate it."
             )
-        return self.policy_.decide(self.answers(X, prior), self.model_.tally.classes)
+        return self.policy_.decide(self.answers(X, prior, client=client), self.model_.tally.classes)
 
     def explain(self, row: Any, prior: Prior = None) -> Belief:
         """The answer for one text or row, with steps that add up to it: the prior, then each word or cell."""
@@ -263,7 +270,9 @@ class Classifier(Estimator):
         return np.array(list(self.layout_.roles), object)
 
 
-def as_source(rows: Any, labels: Any, weights: Any) -> Source:
+def as_source(rows: Any, labels: Any, weights: Any, client: Any = None) -> Source:
+    if client is not None:
+        return deciban.Cluster.of(client).labelled(rows, labels, weights)
     if not isinstance(rows, Source):
         return InMemory(rows, labels, weights)
     if labels is not None or weights is not None:

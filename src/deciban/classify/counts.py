@@ -321,5 +321,5 @@ def without_rarest(counts: Counts, size: int) -> Counts:
 def whole_features(counts: Counts) -> list[slice]:
     """Cut the entries into ranges that split no feature."""
     starts = [part.start for part in even_slices(len(counts), _MERGED_AT_ONCE)]
-    cuts = [*np.unique(np.searchsorted(counts.keys, counts.keys[starts])), len(counts)]
+    cuts = [*dict.fromkeys(np.searchsorted(counts.keys, counts.keys[starts]).tolist()), len(counts)]
     return [slice(start, stop) for start, stop in pairwise(cuts)]

@@ -107,10 +107,14 @@ def _label_type(series: pl.Series) -> type:
     return int if whole else str
 
 
-def _survey(
-    labelling: Labelling, roles: Mapping[str, str] | None, typing: bool, pieces: Iterable[Piece]
+def survey_pieces(
+    labelling: Labelling,
+    roles: Mapping[str, str] | None,
+    typing: bool,
+    pieces: Iterable[Piece],
+    found: Survey | None = None,
 ) -> Survey:
-    found: Survey | None = None
+    """Add the pieces to what was `found` before, whose types stand."""
     for piece in pieces:
         label, labels = labelling.column(piece, labelling.label), Spellings()
         labels.add(label)
@@ -229,10 +233,13 @@ class LabelledFile:
         """Run a job over all the pieces. Here they are one stream, so nothing is left to `merge`."""
         return job(self.pieces(stage))
 
+    def look_through(self, roles: Mapping[str, str] | None, typing: bool) -> Survey:
+        return self.reduce("Reading", partial(survey_pieces, self.labelling, roles, typing), Survey.merge)
+
     def survey(
         self, classes: Sequence[Label], roles: Mapping[str, str] | None, *, typing: bool
     ) -> Typed | None:
-        found = self.reduce("Reading", partial(_survey, self.labelling, roles, typing), Survey.merge)
+        found = self.look_through(roles, typing)
         names, place = _class_names(found.labels, found.label_types, classes), listing(self.paths)
         if not found.rows:
             raise DecibanError(f"There are no rows under the header in {place}.")

@@ -1,7 +1,8 @@
 """Each way in which a model changes: it starts, learns more, forgets, merges or is calibrated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,11 @@ from deciban.classify.sample import Sample
 from deciban.classify.sources import Source
 from deciban.classify.tally import Tally, add_tallies, count_rows, featurized, subtract_tally
 from deciban.classify.textbook_left_out import textbook_left_out
-from deciban.classify.weights import blend
+from deciban.classify.weights import Weights, blend
 from deciban.classify.words import add_words, sample_words, without_words
 from deciban.errors import DecibanError, listing
 
+_TOO_MANY_TO_FLATTER = 3000  # rows
 _TEXT_KEPT_AS_FEATURES = 32 << 20  # bytes
 
 
@@ -56,6 +58,17 @@ def _report(
         return Report.of(action, model, rows, skipped, judged, [*notes, *findings(model.layout, model.tally)])
 
     return Outcome(model, Later(make))
+
+
+def _judged(
+    fit: Callable[..., tuple[Weights, LeftOut]], settings: Settings, sample: Sample
+) -> tuple[Weights, Later[LeftOut]]:
+    """Weights flatter their own rows. That matters for a promise, and in the report on a few rows."""
+    promised = settings.min_accuracy is not None
+    weights, left_out = fit(crossed=promised)
+    if promised or len(sample) >= _TOO_MANY_TO_FLATTER:
+        return weights, Later(lambda: left_out)
+    return weights, Later(lambda: fit(crossed=True)[1])
 
 
 def _with_policy(model: Model, settings: Settings, left_out: Later[LeftOut]) -> Model:
@@ -97,8 +110,7 @@ def start(settings: Settings, source: Source, *, refuse_one_class: bool) -> Outc
         )
     (tally, scored), weights = _count(source, layout, sample), None
     if layout.kind == "default":
-        weights, judged = first_weights(layout, tally, scored)
-        left_out = Later(lambda: judged)
+        weights, left_out = _judged(partial(first_weights, layout, tally, scored), settings, sample)
     else:
         left_out = Later(
             lambda: textbook_left_out(layout, tally, settings.alpha, sample, np.ones(len(sample), np.bool_))
@@ -162,11 +174,12 @@ def calibrate(model: Model, settings: Settings, source: Source) -> Outcome:
         )
     sample = sample.renamed({}, tally.classes)
     if model.weights is not None:
-        weights, judged = recalibrated_weights(layout, tally, sample, model.weights)
+        fit = partial(recalibrated_weights, layout, tally, sample, model.weights)
+        weights, left_out = _judged(fit, settings, sample)
         model = replace(model, weights=weights)
     else:
-        judged = textbook_left_out(layout, tally, model.alpha, sample, seem_learnt(layout, tally, sample))
-    left_out = Later(lambda: judged)
+        learnt = seem_learnt(layout, tally, sample)
+        left_out = Later(partial(textbook_left_out, layout, tally, model.alpha, sample, learnt))
     return _report("Calibrated on", _with_policy(model, settings, left_out), source, sample, left_out)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from cyclopts import Parameter, validators
 
 import deciban as db
+from deciban.cli.cluster_option import ClusterAddress, on_cluster
 from deciban.cli.learn import ModelPath, assignments
 from deciban.cli.output import JsonFlag, note, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
@@ -84,6 +85,7 @@ def predict(
     reasons: Annotated[
         int, Parameter(help="Add a column with so many top reasons.", validator=_FROM_ZERO)
     ] = 0,
+    cluster: ClusterAddress = None,
     no_formula_guard: NoFormulaGuard = False,
     reading: ReadFlags = NO_FLAGS,
 ) -> None:
@@ -104,8 +106,8 @@ def predict(
     check_destination(output, inputs)
     classifier = db.Classifier.load(model)
     rows = text or open_rows(classifier, file, reading)
-    with progress_bar(shown=output is not None) as progress:
-        answers = Predictions(
+    with on_cluster(cluster) as client, progress_bar(shown=output is not None) as progress:
+        answers = (client.predictions if client else Predictions)(
             classifier,
             rows,
             prior=read_prior(prior),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 import deciban as db
+from deciban.cli.cluster_option import ClusterAddress, on_cluster
 from deciban.cli.output import JsonFlag, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
 from deciban.errors import DecibanError
@@ -137,6 +138,7 @@ def train(
     output: Output,
     label: Annotated[str, Parameter(help="The column of labels.")] = "label",
     weight: WeightName = None,
+    cluster: ClusterAddress = None,
     json: JsonFlag = False,
     model: ModelFlags = USUAL_MODEL,
     policy: PolicyFlags = NO_POLICY,
@@ -150,8 +152,8 @@ def train(
       deciban train tickets.csv --label team -o tickets.deciban
     """
     _check_output(output)
-    with labelled_rows(files, label, weight, reading) as rows:
-        classifier = model.classifier(policy).fit(rows)
+    with on_cluster(cluster) as client, labelled_rows(files, label, weight, reading) as rows:
+        classifier = model.classifier(policy).fit(rows, client=client)
     _finish(classifier, output, json)
 
 
