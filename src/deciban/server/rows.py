@@ -1,0 +1,69 @@
+"""A request's rows, as a classifier takes them."""
+
+from contextlib import suppress
+from typing import Any
+
+from deciban.classify.layout import Layout
+from deciban.classify.sources import only_text
+from deciban.errors import DecibanError, listing
+from deciban.server.messages import json_type
+from deciban.tables import match_columns
+
+
+def read_rows(rows: list[Any], layout: Layout) -> Any:
+    """Texts and lists of cells stay as they are. Objects become the model's columns."""
+    forms = set(map(type, rows))
+    if len(forms) > 1 or not forms <= {str, dict, list}:
+        odd = next((at for at, row in enumerate(rows) if type(row) is not type(rows[0])), 0)
+        odd = odd if isinstance(rows[0], str | dict | list) else 0
+        raise DecibanError(
+            f"Row {odd + 1:,} is {json_type(rows[odd])}. Make all the rows texts, or all objects of cells."
+        )
+    if layout.columns[0].role == "counts":
+        if forms != {list}:
+            raise DecibanError(
+                f"This model takes each row as an array of {layout.columns[0].width:,} counts."
+            )
+        return rows
+    if forms == {str} and not only_text(layout) and len(layout.used) > 1:
+        names = listing(column.name for column in layout.used)
+        raise DecibanError(f"A row is a bare text. This model takes objects with the columns {names}.")
+    if forms != {dict}:
+        return rows
+    columns = _as_columns(rows, layout)
+    if len(columns) == 1 and only_text(layout):
+        (texts,) = columns.values()
+        if set(map(type, texts)) == {str}:
+            return texts  # which need no data frame
+    return columns
+
+
+def _as_columns(rows: list[dict[str, Any]], layout: Layout) -> dict[str, list[Any]]:
+    """As in a file, other columns are ignored and none may be absent. A row may leave out an empty cell."""
+    wanted = [column.name for column in layout.used]
+    with suppress(KeyError):
+        return {name: [row[name] for row in rows] for name in wanted}
+    keys_by_shape: dict[tuple[str, ...], dict[str, str]] = {}
+    columns: dict[str, list[Any]] = {name: [] for name in wanted}
+    for number, row in enumerate(rows, 1):
+        if (keys := keys_by_shape.get(shape := tuple(row))) is None:
+            keys = keys_by_shape[shape] = _keys_of(shape, wanted, layout, number)
+        for name, cells in columns.items():
+            cells.append(row[keys[name]] if name in keys else None)
+    if absent := [name for name in wanted if not any(name in keys for keys in keys_by_shape.values())]:
+        raise DecibanError(
+            f"No row has {listing(absent)}, which the model needs. Give null for an empty cell."
+        )
+    return columns
+
+
+def _keys_of(shape: tuple[str, ...], wanted: list[str], layout: Layout, number: int) -> dict[str, str]:
+    """A row's key for each column that it has. A stray key beside a missing one is likely a misspelling."""
+    if set(shape) <= layout.roles.keys():
+        return {key: key for key in shape}
+    with suppress(DecibanError):
+        return match_columns(wanted, shape)
+    try:
+        return {name: key for key, name in match_columns(shape, layout.roles, "the model").items()}
+    except DecibanError as error:
+        raise DecibanError(f"Row {number:,}: {error}") from None
