@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 from deciban.classify import Classifier
 from deciban.classify.labels import label_text
 from deciban.classify.layout import Column
-from deciban.classify.sources import only_text
 from deciban.errors import DecibanError, unknown_name
 from deciban.server.highlights import highlights
 from deciban.server.messages import (
@@ -81,14 +80,15 @@ class ClassifierService:
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._layout, self._policy = classifier, classifier.layout_, classifier.policy_
-        classifier.model_.log_prior()  # builds the scorer, or fails for a model with no rows
+        self._model = classifier.model_
+        self._model.log_prior()  # builds the scorer, or fails for a model with no rows
         self._classes = classifier.classes_.tolist()
         self._names = list(map(label_text, self._classes))
         self._warm()
 
     def _warm(self) -> None:
         row = {column.name: _TRIAL_CELLS.get(column.role, _TRIAL_TEXT) for column in self._layout.used}
-        trials: list[Any] = [row, dict.fromkeys(row)]
+        trials: list[Any] = [row, list(map(row.get, self._layout.roles))]  # read directly, and as a frame
         if width := self._layout.columns[0].width:
             trials = [[1] + [0] * (width - 1)]
         for trial in trials:
@@ -110,7 +110,7 @@ class ClassifierService:
         if not rows:
             return []
         check_batch(len(rows), len(self._classes))
-        answers = self._classifier.answers(read_rows(rows, self._layout), prior)
+        answers = self._model.scorer.answers(read_rows(rows, self._layout), self._model.log_prior(prior))
         chances, classes = answers.probabilities, self._classes
         columns = chances.argmax(axis=1).tolist(), chances.max(axis=1).tolist(), answers.informed.tolist()
         found = [
@@ -126,33 +126,23 @@ class ClassifierService:
         return found
 
     def explain(self, row: Any, against: Any = None, prior: Any = None) -> Any:
-        table = read_rows([row], self._layout)
-        cells = self._cells(table)
-        self._check_explainable(cells)
-        belief = self._classifier.explain([cells] if isinstance(table, dict) else _one_row(table), prior)
+        read, log_prior = read_rows([row], self._layout), self._model.log_prior(prior)
+        columns = [column.name for column in self._layout.bags]
+        size, most = read.sizes(columns)[0], MOST_PROBABILITIES // len(self._classes)
+        if size > most:  # an explanation holds a score for each word and class
+            raise Refusal(413, f"The row has {size:,} bytes of text. This model explains at most {most:,}.")
+        belief = self._model.explain(read, log_prior)
         if against is not None:
             if (name := label_text(against)) not in self._names:
                 raise unknown_name("class", against, self._names)
             belief = belief.explain(against=self._classes[self._names.index(name)])
         found = spell_infinities(belief.to_dict())
         if self._policy is not None:
-            found["decision"] = self.predict(row=row, prior=prior)["decision"]
-        found["highlights"] = highlights(self._layout, cells, [step["name"] for step in found["steps"]])
+            (found["decision"],) = self._policy.decide(
+                self._model.scorer.answers(read, log_prior), self._classes
+            )
+        found["highlights"] = highlights(self._layout, read, [step["name"] for step in found["steps"]])
         return found
-
-    def _cells(self, table: Any) -> dict[str, Any]:
-        """A table's one row, by column."""
-        if isinstance(table, dict):
-            return {name: cells[0] for name, cells in table.items()}
-        if isinstance(table[0], list):
-            return dict(zip(self._layout.roles, table[0], strict=False))
-        return {(only_text(self._layout) or self._layout.used[0]).name: table[0]}
-
-    def _check_explainable(self, cells: Mapping[str, Any]) -> None:
-        """An explanation holds a score for each word and class."""
-        size, most = sum(len(str(cell)) for cell in cells.values()), MOST_PROBABILITIES // len(self._classes)
-        if size > most:
-            raise Refusal(413, f"The row has {size:,} characters. This model explains at most {most:,}.")
 
     def describe(self) -> dict[str, Any]:
         return self._description
@@ -162,7 +152,7 @@ class ClassifierService:
         counts = self._classifier.class_count_.tolist()
         strongest = self._classifier.inspect(_CLUES_OFFERED).strongest
         return {
-            "label": self._classifier.model_.label,
+            "label": self._model.label,
             "classes": [
                 {"name": name, "rows": rows, "strongest": [clue.name for clue in strongest[label]]}
                 for label, name, rows in zip(self._classes, self._names, counts, strict=True)
@@ -174,12 +164,8 @@ class ClassifierService:
     def _column(self, column: Column) -> dict[str, Any]:
         found: dict[str, Any] = {"name": column.name, "role": column.role}
         if column.role == "category":
-            rows = self._classifier.model_.words.get()[column.name]
+            rows = self._model.words.get()[column.name]
             found["values"] = sorted(sorted(rows, key=rows.__getitem__, reverse=True)[:_VALUES_OFFERED])
         if column.role == "date":
             found["timed"] = any(f.column == column.name and f.aspect == "hour" for f in self._layout.fields)
         return found
-
-
-def _one_row(table: list[Any]) -> Any:
-    return table if isinstance(table[0], list) else table[0]

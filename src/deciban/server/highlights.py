@@ -1,13 +1,15 @@
 """Where an explanation's steps stand in the row as it was typed."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Any
 
 from deciban.classify.characters import fold_text
 from deciban.classify.layout import Layout
+from deciban.classify.rows import Rows
+from deciban.classify.strings import Strings
 from deciban.classify.tokens import tokenize
 
 
@@ -46,15 +48,15 @@ def token_spans(text: str) -> list[tuple[str, int, int]]:
     ]
 
 
-def highlights(layout: Layout, cells: Mapping[str, Any], names: Sequence[str]) -> list[dict[str, Any]]:
+def highlights(layout: Layout, row: Rows, names: Sequence[str]) -> list[dict[str, Any]]:
     """The place of each step, by the steps' names: the words of a text, or else whole cells."""
     steps = {name: at for at, name in enumerate(names) if at}  # the first is the prior, whatever its name
     found: list[dict[str, Any]] = []
     for column in layout.bags:
-        if isinstance(text := cells.get(column.name), str):
+        if isinstance(text := row.cells.get(column.name), Strings):
             found += [
                 {"step": steps[name], "column": column.name, "start": start, "end": end}
-                for token, start, end in token_spans(text)
+                for token, start, end in token_spans(text.value(text.codes[0]))
                 if (name := layout.prefix(column) + token) in steps
             ]
     owners = {f"{field.name} = ": field.column for field in layout.fields}

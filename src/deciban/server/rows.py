@@ -4,14 +4,16 @@ from contextlib import suppress
 from typing import Any
 
 from deciban.classify.layout import Layout
-from deciban.classify.sources import only_text
+from deciban.classify.rows import Rows
+from deciban.classify.sources import Unlabelled, only_text
 from deciban.errors import DecibanError, listing
+from deciban.server.cells import read_cells
 from deciban.server.messages import json_type
 from deciban.tables import match_columns
 
 
-def read_rows(rows: list[Any], layout: Layout) -> Any:
-    """Texts and lists of cells stay as they are. Objects become the model's columns."""
+def read_rows(rows: list[Any], layout: Layout) -> Rows:
+    """Bare texts, objects of cells by column, or arrays of cells by position."""
     forms = set(map(type, rows))
     if len(forms) > 1 or not forms <= {str, dict, list}:
         odd = next((at for at, row in enumerate(rows) if type(row) is not type(rows[0])), 0)
@@ -19,23 +21,15 @@ def read_rows(rows: list[Any], layout: Layout) -> Any:
         raise DecibanError(
             f"Row {odd + 1:,} is {json_type(rows[odd])}. Make all the rows texts, or all objects of cells."
         )
-    if layout.columns[0].role == "counts":
-        if forms != {list}:
-            raise DecibanError(
-                f"This model takes each row as an array of {layout.columns[0].width:,} counts."
-            )
-        return rows
+    if (width := layout.columns[0].width) and forms != {list}:
+        raise DecibanError(f"This model takes each row as an array of {width:,} counts.")
     if forms == {str} and not only_text(layout) and len(layout.used) > 1:
         names = listing(column.name for column in layout.used)
         raise DecibanError(f"A row is a bare text. This model takes objects with the columns {names}.")
     if forms != {dict}:
-        return rows
+        return Unlabelled(rows).rows(layout)
     columns = _as_columns(rows, layout)
-    if len(columns) == 1 and only_text(layout):
-        (texts,) = columns.values()
-        if set(map(type, texts)) == {str}:
-            return texts  # which need no data frame
-    return columns
+    return Rows({column.name: read_cells(column, columns[column.name]) for column in layout.used}, len(rows))
 
 
 def _as_columns(rows: list[dict[str, Any]], layout: Layout) -> dict[str, list[Any]]:
