@@ -1,7 +1,8 @@
 """Networks against pyAgrum and pgmpy: python -m benchmarks.networks [PART…] [NETWORK…]
 
-Parts: marginals, target, table, sampling, load, process. Both sides get the same cases, each a new 15% of
-the variables of a forward sample. Ours reads every probability into dicts; pyAgrum only fetches its tensors.
+Parts: marginals, beliefs, target, table, sampling, load, process. Both sides get the same cases, each a new
+15% of the variables of a forward sample. Ours reads every probability into dicts; pyAgrum only fetches its
+tensors. In `beliefs` ours reads `answer[variable][state]` for every state, and pyAgrum makes lists.
 pyAgrum's figure is the best of its engines, reused between queries, on one thread or all.
 """
 
@@ -25,6 +26,8 @@ FOLDER = data_folder() / "networks"
 SCRATCH = tempfile.TemporaryDirectory()
 # Without pruning, these networks' trees take gigabytes.
 TOO_WIDE = {"munin1", "link"}
+# Where inference is quick enough for the reading to show.
+TIMED_BY_STATE = ["alarm", "andes", "hepar2", "pathfinder", "pigs"]
 
 
 @functools.cache
@@ -52,14 +55,16 @@ def each(job, work):
     return (time.perf_counter() - start) / len(work)
 
 
-def their_query(engine, names, target, given):
+def their_query(engine, names, target, given, listed=False):
     if names is None:
         engine.setTargets({target})
     engine.setEvidence(given)
+    if listed:
+        return [engine.posterior(name).tolist() for name in names]
     return [engine.posterior(name) for name in names or [target]]
 
 
-def their_best(name, work, everything):
+def their_best(name, work, everything, listed=False):
     _, network, theirs = both(name)
     kinds = [gum.LazyPropagation]
     if name not in TOO_WIDE:
@@ -71,23 +76,28 @@ def their_best(name, work, everything):
         for threads in (1, gum.getNumberOfLogicalProcessors()):
             engine = kind(theirs)
             engine.setNumberOfThreads(threads)
-            job = functools.partial(their_query, engine, network.variables if everything else None)
+            names = network.variables if everything else None
+            job = functools.partial(their_query, engine, names, listed=listed)
             trials.append((each(job, work[:2]), kind.__name__, job))
     trials.sort(key=lambda trial: trial[0])
     return min((each(job, work), kind) for _, kind, job in trials[: 1 if name in TOO_WIDE else 2])
 
 
-def queries(name, everything):
+def queries(name, everything, by_state=False):
     network = both(name)[1]
     work = cases(network, 5 if everything and name in TOO_WIDE else 12 if len(network.nodes) > 40 else 40)
 
     def ours(target, given):
-        return network.query(None if everything else target, given).marginals
+        answer = network.query(None if everything else target, given)
+        if by_state:
+            return [answer[variable][state] for variable, own in network.states.items() for state in own]
+        return answer.marginals
 
     each(ours, work[:2])
     mine = min(each(ours, work) for _ in range(3))  # no answer, nor any plan for its findings, is kept
-    theirs, kind = their_best(name, work, everything)
-    report(f"{name}, {'all marginals' if everything else 'one target'}", mine, kind, theirs)
+    theirs, kind = their_best(name, work, everything, by_state)
+    job = "state by state" if by_state else "all marginals" if everything else "one target"
+    report(f"{name}, {job}", mine, kind, theirs)
     return theirs / mine
 
 
@@ -168,6 +178,7 @@ def main(arguments):
     everything = sorted(path.name.split(".")[0] for path in FOLDER.glob("*.bif.gz"))
     parts = {
         "marginals": (functools.partial(queries, everything=True), everything),
+        "beliefs": (functools.partial(queries, everything=True, by_state=True), TIMED_BY_STATE),
         "target": (functools.partial(queries, everything=False), everything),
         "table": (table, ["alarm"]),
         "sampling": (sampling, ["alarm"]),

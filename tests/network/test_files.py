@@ -18,7 +18,7 @@ from deciban.network.formats import read_nodes
 from tests.network.builders import CAR, DENTIST, random_network
 
 SUFFIXES = ["yaml", "bif", "bifxml", "net", "xdsl", "uai"]
-pytestmark = pytest.mark.filterwarnings("ignore:Renamed")
+pytestmark = pytest.mark.filterwarnings("ignore:Renamed", "ignore:UAI tables")
 
 
 def awkward():
@@ -44,21 +44,98 @@ def test_saving_and_loading_is_exact_or_says_what_it_renamed(tmp_path, suffix):
         assert renamed or back.parents == network.parents
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES[1:])
-def test_pyagrum_reads_what_we_write(tmp_path, suffix):
+@pytest.fixture
+def pyagrum():
     with warnings.catch_warnings(action="ignore"):
-        import pyagrum
+        return pytest.importorskip("pyagrum")
 
+
+def their_marginals(pyagrum, theirs):
+    engine = pyagrum.LazyPropagation(theirs)
+    return {name: pytest.approx(engine.posterior(name).tolist(), abs=1e-6) for name in theirs.names()}
+
+
+def our_marginals(network):
+    return {name: list(marginal.values()) for name, marginal in network.query().marginals.items()}
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[1:])
+def test_pyagrum_reads_what_we_write_or_the_writer_warns(tmp_path, pyagrum, suffix):
     for network in (awkward(), Network.load(CAR), random_network(5)[0]):
-        network.save(path := tmp_path / f"n.{suffix}")
-        theirs = pyagrum.LazyPropagation(pyagrum.loadBN(str(path)))
-        back = Network.load(path)
-        if suffix in ("xdsl", "uai"):  # both let the last parent change fastest; pyAgrum takes the first
-            back = Network(
-                node._replace(parents=node.parents[::-1], table=node.table.ravel()) for node in back.nodes
-            )
-        for name, marginal in back.query().marginals.items():
-            assert theirs.posterior(name).tolist() == pytest.approx(list(marginal.values()), abs=1e-6)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            network.save(path := tmp_path / f"n.{suffix}")
+        warned = any("pyAgrum" in str(warning.message) for warning in caught)
+        alike = our_marginals(Network.load(path)) == their_marginals(pyagrum, pyagrum.loadBN(str(path)))
+        assert alike != warned
+        assert alike or suffix == "uai"
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[1:])
+def test_we_read_what_pyagrum_writes(tmp_path, pyagrum, suffix):
+    pyagrum.initRandom(1)
+    theirs = pyagrum.fastBN("a[2]->c[2]<-b[3];d[2]->c->e[3];a->e")
+    pyagrum.saveBN(theirs, str(path := tmp_path / f"n.{suffix}"))
+    ours = our_marginals(Network.load(path))
+    for name, marginal in their_marginals(pyagrum, theirs).items():
+        assert ours[str(theirs.idFromName(name)) if suffix == "uai" else name] == marginal
+
+
+def test_xdsl_from_a_later_agrum_is_not_guessed_at(tmp_path):
+    Network.load(CAR).save(path := tmp_path / "n.xdsl")
+    with pytest.raises(DecibanError, match="as BIF"):
+        loaded(tmp_path, "xdsl", path.read_text().replace("<genie ", '<genie app="aGrUM 4.0.0" '))
+
+
+def test_comments_alone_do_not_change_a_uai_order(tmp_path):
+    text = "BAYES\n3\n2 2 2\n3\n1 0 # a\n1 1 # b\n3 0 1 2 # c\n\n2 1 0\n2 0 1\n8 1 0 0.7 0.3 0.2 0.8 0 1"
+    assert loaded(tmp_path, "uai", text).query("2")["2"]["0"] == pytest.approx(0.7)
+
+
+def test_xdsl_strengths_list_the_parents_states_from_the_strongest(tmp_path):
+    network = loaded(
+        tmp_path,
+        "xdsl",
+        """<smile><nodes><cpt id="a"><state id="x"/><state id="y"/><state id="z"/>
+        <probabilities>0.2 0.3 0.5</probabilities></cpt>
+        <noisymax id="b"><state id="on"/><state id="off"/><parents>a</parents><strengths>1 2 0</strengths>
+        <parameters>0.9 0.1 0.4 0.6 0 1 0 1</parameters></noisymax></nodes></smile>""",
+    )
+    assert network.nodes[1].table[:, 0] == pytest.approx([0, 0.9, 0.4])
+
+
+def hugin(root, rows):
+    nodes = 'node a { states = ("x" "y" "z"); } node b { states = ("t" "f"); }'
+    return f"{nodes}\npotential (a) {{ data = ({root}); }}\npotential (b | a) {{ data = ({rows}); }}"
+
+
+@pytest.mark.parametrize("rows", ["(90 10) (12.5 87.5) (50 50)", "(9 1) (1 7) (1 1)"])
+def test_hugin_tables_of_percentages_or_counts_are_scaled(tmp_path, rows):
+    network = loaded(tmp_path, "net", hugin("1 1 1", rows))
+    assert network.nodes[1].table[:, 0] == pytest.approx([0.9, 0.125, 0.5])
+    assert len(network.notes) == 2
+
+
+@pytest.mark.parametrize(
+    ("root", "rows", "line"),
+    [
+        ("0.2 0.3 0.5", "(0.9 0.1) (0.2 8) (0.5 0.5)", 3),
+        ("0.2 0.3 0.5", "(1 0) (1 1) (0 1)", 3),
+        ("0.2 0.3 0.5", "(90 10) (20 8) (50 50)", 3),
+        ("0.2 3 0.5", "(0.9 0.1) (0.2 0.8) (0.5 0.5)", 2),
+        ("20 3 50", "(90 10) (20 80) (50 50)", 2),
+    ],
+)
+def test_a_mistyped_hugin_row_is_not_taken_for_weights(tmp_path, root, rows, line):
+    with pytest.raises(DecibanError, match=f"line {line}: .* sum to"):
+        loaded(tmp_path, "net", hugin(root, rows))
+
+
+def test_a_second_default_row_is_refused(tmp_path):
+    with pytest.raises(DecibanError, match="two `default`"):
+        text = "variable a { type discrete [2] { t, f }; } probability (a) { default 1, 0; default 0, 1; }"
+        loaded(tmp_path, "bif", text)
+    with pytest.raises(DecibanError, match="two `otherwise`"):
+        Network({"a": {"states": ["t", "f"], "rows": [{"otherwise": "t"}, {"otherwise": "f"}]}})
 
 
 def test_real_files(data):
@@ -171,7 +248,8 @@ def test_commands(cli, tmp_path):
         "network", "inspect", DENTIST, "--separated", "toothache", "catch", "--given", "cavity", "--json"
     )
     assert separated.json == {"d_separated": True}
-    assert "Renamed battery → 0" in cli("network", "convert", CAR, "-o", tmp_path / "car.uai").err
+    converted = cli("network", "convert", CAR, "-o", tmp_path / "car.uai")
+    assert "Renamed battery → 0" in converted.err and "pyAgrum" in converted.err
     assert cli("network", "sample", CAR, "-n", 50, "-o", tmp_path / "cases.csv").status == 0
     lines = cli("network", "predict", CAR, tmp_path / "cases.csv", "-t", "fuel").out.splitlines()
     assert len(lines) == 51 and lines[0].endswith("starts,P(fuel=some),P(fuel=empty),log_evidence")

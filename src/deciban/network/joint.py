@@ -10,6 +10,7 @@ from deciban.belief import Belief
 from deciban.errors import DecibanError, listing
 from deciban.network.names import find
 from deciban.network.nodes import ROW_TOLERANCE, Floats, check_distinct
+from deciban.network.spec import mapping
 from deciban.views import Bar, Block, Cell, Table, Viewable, percent
 
 Names = str | Iterable[str]
@@ -28,13 +29,15 @@ class JointTable(Viewable):
     """
 
     def __init__(self, states: Mapping[str, Sequence[object]], probabilities: Any) -> None:
-        self.states = {str(name): tuple(map(str, own)) for name, own in states.items()}
+        self.states = {str(name): tuple(map(str, own)) for name, own in mapping(states, "the states").items()}
         self.variables = tuple(self.states)
         shape = tuple(map(len, self.states.values()))
         for name, own in self.states.items():
             check_distinct(own, f"the states of {name!r}")
         cells = probabilities if isinstance(probabilities, Mapping) else {}
         places = [self._cell(key) for key in cells]
+        if len(set(places)) < len(places):
+            raise DecibanError("The joint table gives one combination of states twice. Remove one.")
         try:
             table = np.zeros(shape) if cells else np.array(probabilities, np.float64)
             for place, value in zip(places, cells.values(), strict=True):
@@ -48,6 +51,9 @@ class JointTable(Viewable):
         if not (abs(table.sum() - 1) <= ROW_TOLERANCE and table.min() >= 0):
             raise DecibanError(f"The joint table sums to {table.sum():g}. It must be 1, with none below 0.")
         self.table: Floats = table / table.sum()
+
+    def __repr__(self) -> str:
+        return f"<JointTable of {listing(self.variables)}>"
 
     def _axis(self, variable: str) -> int:
         return find(variable, self.variables, "variable")
@@ -63,7 +69,7 @@ class JointTable(Viewable):
 
     def _agreeing(self, event: Mapping[str, object]) -> Floats:
         index: list[Any] = [slice(None)] * len(self.variables)
-        for variable, state in event.items():
+        for variable, state in mapping(event, "the event").items():
             index[self._axis(variable)] = self._state(self._axis(variable), state)
         table = np.zeros_like(self.table)
         table[tuple(index)] = self.table[tuple(index)]

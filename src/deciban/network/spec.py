@@ -10,7 +10,7 @@ import numpy as np
 from deciban.belief.typed import as_number, as_probability
 from deciban.errors import DecibanError, listing, unknown_name
 from deciban.network.names import find
-from deciban.network.nodes import Floats, Node, fault, noisy_max, row_name, table_shape
+from deciban.network.nodes import Floats, Node, check_distinct, fault, noisy_max, row_name, table_shape
 
 States = Mapping[str, tuple[str, ...]]
 _DEFINITIONS = ("probabilities", "rows", "function", "noisy_or", "noisy_max")
@@ -77,6 +77,7 @@ class _Reader:
         row = np.zeros(len(self.own))
         if isinstance(given, Mapping):
             places = [self.place(self.name, state) for state in given]
+            check_distinct((self.own[place] for place in places), f"a row of {self.name!r}")
             row[places] = [self.chance(value) for value in given.values()]
             left = set(range(len(row))).difference(places)
             if len(left) == 1 or rest in left:

@@ -97,6 +97,8 @@ def _node(
         if len(values) != wanted or (isinstance(key, tuple) and len(key) != len(parents)):
             raise fault(f"An entry of {name!r} needs {len(parents)} parent states and {wanted} numbers.", at)
         if key == "default":
+            if sum(entry[0] == key for entry in entries) > 1:
+                raise fault(f"{name!r} has two `default` rows. Remove one.", at)
             table[lines == 0], lines[lines == 0] = values, at
             continue
         row = 0

@@ -8,7 +8,7 @@ import numpy as np
 from deciban.errors import unknown_name
 from deciban.network.formats.renaming import identifier
 from deciban.network.formats.text import Scanner, decode, note_unkept, numbers, rows_of
-from deciban.network.nodes import Floats, Kind, Node, fault
+from deciban.network.nodes import ROW_TOLERANCE, Floats, Kind, Node, fault
 
 variable_name = identifier({"net", "node", "potential", "data", "states", "discrete", "decision", "utility"})
 _KINDS: dict[str, Kind] = {"node": "chance", "decision": "decision", "utility": "utility"}
@@ -35,17 +35,32 @@ def _attributes(scanner: Scanner) -> dict[str, tuple[list[str], list[int]]]:
     return found
 
 
-def _scaled(node: Node, table: Floats, notes: list[str]) -> Floats:
-    """Hugin takes rows as weights. Counts and percentages are scaled; other rows must sum to 1."""
-    if node.kind != "chance" or not node.states or table.size % len(node.states):
-        return table
-    rows = table.reshape(-1, len(node.states))
-    with np.errstate(all="ignore"):
-        sums = rows.sum(axis=1, keepdims=True)
-        weights = (sums > 1.5) & (rows.max(axis=1, keepdims=True) >= 1)
-        if weights.any():
-            notes.append(f"Rows of {node.name!r} are weights, and were divided by their sums.")
-        return np.where(weights, rows / sums, rows).ravel()
+def _rows(node: Node) -> Floats:
+    """A chance node's rows; none if its numbers do not fill them, which is refused later."""
+    if node.kind != "chance" or not node.states or node.table.size % len(node.states):
+        return np.empty((0, 1))
+    return node.table.reshape(-1, len(node.states))
+
+
+def _mostly_percentages(sums: Floats) -> bool:
+    return 2 * int(np.count_nonzero(abs(sums / 100 - 1) <= ROW_TOLERANCE)) >= len(sums) > 0
+
+
+def _scaled(nodes: list[Node], notes: list[str]) -> Iterator[Node]:
+    """Hugin takes rows as weights. Only whole tables are scaled, so that a mistyped row stands out."""
+    all_sums = [_rows(node).sum(axis=1) for node in nodes]
+    in_percent = _mostly_percentages(np.concatenate([np.empty(0), *all_sums]))
+    for node, sums in zip(nodes, all_sums, strict=True):
+        are_counts = len(sums) > 0 and (sums > 1).all() and (node.table % 1 == 0).all()
+        is_unfilled = (node.table == 1).all()  # as Hugin starts a table
+        if _mostly_percentages(sums) or (in_percent and are_counts and not is_unfilled):
+            notes.append(f"Rows of {node.name!r} are percentages, and were divided by 100.")
+            yield node._replace(table=node.table / 100)
+        elif are_counts:
+            notes.append(f"Rows of {node.name!r} are counts, and were divided by their sums.")
+            yield node._replace(table=(_rows(node) / sums[:, None]).ravel())
+        else:
+            yield node
 
 
 def read(data: bytes, notes: list[str]) -> list[Node]:
@@ -74,11 +89,12 @@ def read(data: bytes, notes: list[str]) -> list[Node]:
     note_unkept(notes, unkept)
     for place, node in enumerate(nodes):
         parents, words, lines, line = potentials.pop(node.name, ((), [], [], node.line))
-        table, row_lines = _scaled(node, numbers(words, line), notes), lines[:: len(node.states) or 1]
+        table, row_lines = numbers(words, line), lines[:: len(node.states) or 1]
         nodes[place] = node._replace(parents=parents, table=table, line=line, row_lines=row_lines)
     for name, (*_, line) in potentials.items():
         raise fault(unknown_name("node", name, [node.name for node in nodes]), line)
-    return nodes
+    with np.errstate(all="ignore"):
+        return list(_scaled(nodes, notes))
 
 
 def write(nodes: Sequence[Node]) -> Iterator[str]:

@@ -36,6 +36,13 @@ def note_unkept(notes: list[str], names: Iterable[str]) -> None:
         notes.append(f"Not kept, as they do not affect the probabilities: {listing(unkept)}.")
 
 
+def from_pyagrum(nodes: list[Node], notes: list[str]) -> list[Node]:
+    """Nodes whose flat tables have the first parent fastest, as in pyAgrum's XDSL and UAI."""
+    if any(len(node.parents) > 1 for node in nodes):
+        notes.append("pyAgrum wrote this file, so its tables were read with the first parent fastest.")
+    return [node._replace(parents=node.parents[::-1]) for node in nodes]
+
+
 class Scanner:
     """Reads words, quoted strings and single `marks`, with comments blanked out."""
 

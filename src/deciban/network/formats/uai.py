@@ -1,9 +1,14 @@
 """The UAI competitions' format. It has no names: variables and states are numbered from 0."""
 
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 
-from deciban.network.formats.text import Scanner, decode, numbers, rows_of
+from deciban.network.formats.text import Scanner, decode, from_pyagrum, numbers, rows_of
 from deciban.network.nodes import MOST_STATES, Node, fault
+
+# The format has no comments and names no writer, but pyAgrum lays out its preamble in a way of its own.
+_PYAGRUM = re.compile(r"BAYES\n\d+\n(?:\d+ )++\n\d+\n(?:(?:\d+ )++  # .*\n)++\n\n")
 
 
 def variable_name(name: str, place: int) -> str:
@@ -14,7 +19,8 @@ state_name = variable_name
 
 
 def read(data: bytes, notes: list[str]) -> list[Node]:
-    scanner = Scanner(decode(data), "#.*", ";")
+    text = decode(data)
+    scanner = Scanner(text, "#.*", ";")
 
     def whole(what: str, least: int, most: int) -> int:
         token = scanner.take()
@@ -41,10 +47,17 @@ def read(data: bytes, notes: list[str]) -> list[Node]:
         states = tuple(map(str, range(sizes[variable])))
         nodes.append(Node(str(variable), states, tuple(map(str, parents)), table, "chance", line, lines))
     scanner.expect("")
-    return sorted(nodes, key=lambda node: int(node.name))
+    nodes.sort(key=lambda node: int(node.name))
+    return from_pyagrum(nodes, notes) if _PYAGRUM.match(text) else nodes
 
 
 def write(nodes: Sequence[Node]) -> Iterator[str]:
+    if any(len(node.parents) > 1 for node in nodes):
+        warnings.warn(
+            "UAI tables have the last parent fastest. pyAgrum 3.3.1 takes the first, and would give wrong "
+            "answers from this file. Hand it another format.",
+            stacklevel=4,
+        )
     yield f"BAYES\n{len(nodes)}\n{' '.join(str(len(node.states)) for node in nodes)}\n{len(nodes)}"
     yield from (" ".join([str(node.table.ndim), *node.parents, node.name]) for node in nodes)
     for node in nodes:

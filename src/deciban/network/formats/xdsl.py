@@ -1,5 +1,6 @@
 """GeNIe's XDSL, with tables, deterministic nodes and noisy-MAX."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from deciban.errors import DecibanError
 from deciban.network.formats.renaming import identifier
-from deciban.network.formats.text import note_unkept, numbers, parse_xml, rows_of
+from deciban.network.formats.text import from_pyagrum, note_unkept, numbers, parse_xml, rows_of
 from deciban.network.names import find
 from deciban.network.nodes import Floats, Kind, Node, fault, noisy_max, parents_first, table_shape
 
@@ -15,6 +16,7 @@ variable_name = state_name = identifier()
 _KINDS: dict[str, Kind] = {"cpt": "chance", "deterministic": "chance", "noisymax": "chance"}
 _KINDS |= {"decision": "decision", "utility": "utility", "mau": "utility"}
 _READ = {"state", "parents", "probabilities", "resultingstates", "strengths", "parameters", "utilities"}
+_LAST_KNOWN_AGRUM = [3, 3, 1]
 
 
 def _words(element: Element, tag: str) -> list[str]:
@@ -70,7 +72,17 @@ def read(data: bytes, notes: list[str]) -> list[Node]:
     }
     tags = {element.tag for element in (*root, *root.findall("nodes/*/*"))}
     note_unkept(notes, tags - _READ - {"nodes"})
-    return [_node(element, states, lines[element]) for element in elements]
+    nodes = [_node(element, states, lines[element]) for element in elements]
+    writer = next((genie.get("app", "") for genie in root.iterfind("extensions/genie")), "")
+    if not writer.startswith("aGrUM"):
+        return nodes
+    version = list(map(int, re.findall(r"\d{1,9}", writer)))[:3]
+    if version > _LAST_KNOWN_AGRUM and any(len(node.parents) > 1 for node in nodes):
+        raise DecibanError(
+            f"{writer} wrote it. Earlier versions order tables against the format, and this one's order is "
+            "not known. Save it from pyAgrum as BIF."
+        )
+    return from_pyagrum(nodes, notes)
 
 
 def write(nodes: Sequence[Node]) -> Iterator[str]:
@@ -80,6 +92,10 @@ def write(nodes: Sequence[Node]) -> Iterator[str]:
     for node in (by_name[name] for name in parents_first(nodes)):  # as GeNIe requires
         yield f'    <cpt id="{node.name}">'
         yield from (f'      <state id="{state}" />' for state in node.states)
+        if len(node.parents) > 1:
+            # XML parsers skip this processing instruction. pyAgrum's ends it at the first ">", and so
+            # finds the parents in the order that it needs, the fastest first.
+            yield f"      <?for-pyagrum ><parents>{' '.join(node.parents[::-1])}</parents><??>"
         if node.parents:
             yield f"      <parents>{' '.join(node.parents)}</parents>"
         yield f"      <probabilities>{' '.join(rows_of(node))}</probabilities>\n    </cpt>"
