@@ -31,6 +31,18 @@ def random_network(seed):
     return Network([nodes[at] for at in random.permutation(len(nodes))]), given
 
 
+def hub_network(seed):
+    """A dense core with many leaves, so that large buckets have small children; and findings."""
+    random, nodes = np.random.default_rng(seed), []
+    for place in range(11):
+        in_core = place < 5
+        chosen = random.permutation(place)[: place if in_core else random.integers(1, 3)]
+        parents, states = [nodes[at] for at in chosen], tuple("abc"[: 3 if in_core else 2])
+        table = random.dirichlet(np.ones(len(states)), [len(parent.states) for parent in parents])
+        nodes.append(Node(f"v{place}", states, tuple(parent.name for parent in parents), table))
+    return Network(nodes), {node.name: "a" for node in nodes[5:] if random.random() < 0.3}
+
+
 def xor_network():
     different = {"states": [0, 1], "parents": ["B", "C"], "function": lambda b, c: int(b != c)}
     rows = [{"when": {"A": 0}, "then": [0.9, 0.1]}, {"when": {"A": 1}, "then": [0.1, 0.9]}]

@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 
 from deciban import DecibanError
 from deciban.network import ImpossibleEvidence, JointTable, Network, TooLarge
-from tests.network.builders import CAR, DENTIST, binary, copying, random_network, xor_network
+from tests.network.builders import CAR, DENTIST, binary, copying, hub_network, random_network, xor_network
 
 seeds = for_all(st.integers(0, 10**6))
 
 
+@pytest.mark.parametrize("build", [random_network, hub_network])
 @seeds
-def test_answers_equal_enumeration(seed):
-    network, given = random_network(seed)
+def test_answers_equal_enumeration(build, seed):
+    network, given = build(seed)
     full = network.enumerate()
     posterior = full.condition(given)
     for answer in (network.query("v0", given), network.query(given=given), network.query("v1", given)):
@@ -35,6 +36,8 @@ def test_answers_equal_enumeration(seed):
         assert best.probability == pytest.approx(table.table.max())
         assert table.probability(best.states) == pytest.approx(table.table.max())
     assert dict(network.explain("v0", given)) == pytest.approx(dict(posterior.query("v0")))
+    _, (table,) = network.engine.batch([network.encode(given)], [[network.index("v1"), network.index("v0")]])
+    assert table[0] == pytest.approx(pair.table)
 
 
 @seeds
@@ -84,6 +87,13 @@ def test_a_joint_table_given_by_name():
     assert joint.probability({"a": "x"}, {"b": "v"}) == pytest.approx(1 / 3)
     with pytest.raises(DecibanError, match=r"sums to 0\.5"):
         JointTable({"a": "xy"}, [0.2, 0.3])
+
+
+def test_a_state_spelt_in_two_ways_is_not_dropped():
+    with pytest.raises(DecibanError, match="twice"):
+        JointTable({"a": "xy"}, {"x": 0.3, "X": 0.5, "y": 0.5})
+    with pytest.raises(DecibanError, match="'y' stands 2 times"):
+        Network({"a": {"states": ["y", "n"], "probabilities": {"y": 0.9, "Y": 0.3}}})
 
 
 def test_gates():

@@ -99,7 +99,7 @@ class Engine:
         spread = 0.0 if conditional else sum(map(math.log, sizes))
         self._safe_total = _SAFE_TOTAL * math.exp(spread) if spread < 400 else math.inf
         # Planning afresh costs about as much as running a tree with this many entries.
-        self._planning_cost = 12_000 + 200 * len(sizes)
+        self._planning_cost = 24_000 + 200 * len(sizes)
         self._batch_plans: dict[object, Plan] = {}
         self._target_steps: dict[int, Ints] = {}
         self._asked = 0

@@ -29,11 +29,13 @@ TOTAL = 7  # the small table is the total: note it, and set it to one so that wh
 # The columns of `steps`, `links` and the buckets' table.
 ACTION, LINK, SMALL, SMALL_SIZE, ARGUMENT = range(5)
 BIG, MAP, OUTER, INNER, STRIDE, _BUCKET, _FROM, _TO = range(8)
-START, _SIZE, _INNER, _MESSAGE, _PARENT, _NEEDED, _SURPLUS = range(7)
+START, _SIZE, _INNER, _MESSAGE, _PARENT, _NEEDED, _SURPLUS, _CHILD, _SIBLING = range(9)
 IRREGULAR = -1  # a link's STRIDE, unless its inner map is 0, 0, 0… or 0, 1, 2…
 
 _BYTES_PER_ENTRY = 12  # a bucket's entry, and at most half as many again in its message
 _ADDRESSABLE = 8 << 32  # maps hold 32 bits
+_WORTH_SPARING = 128  # entries of a bucket whose work may be handed down to a smaller one
+_CHILDREN_TRIED = 16
 
 
 class TooLarge(DecibanError):
@@ -114,6 +116,32 @@ def _select(starts: Ints, members: Ints, conditionals: int, used: Mask, relevant
                 height += 1
 
 
+@kernel(inner=True)
+def _smallest_home(scope: Ints, starts: Ints, members: Ints, turn: Ints, table: Ints) -> int:
+    """A bucket that holds the scope's free variables: that of the first to go, or a smaller one below it.
+
+    Each table that meets a bucket costs a pass over it. `_CHILD` and `_SIBLING` list the much smaller
+    children, counted from 1.
+    """
+    top = len(starts) - 1
+    home, best = -1, top
+    for variable in scope:
+        best = min(best, turn[variable])
+    while best != home:
+        home, child, tried = best, table[best, _CHILD] - 1, 0
+        while child >= 0 and tried < _CHILDREN_TRIED:
+            fits = table[child, _SIZE] < table[best, _SIZE]
+            for variable in scope:
+                if fits and turn[variable] < top:
+                    fits = False
+                    for at in range(starts[child], starts[child + 1]):
+                        fits |= members[at] == variable
+            if fits:
+                best = child
+            child, tried = table[child, _SIBLING] - 1, tried + 1
+    return home
+
+
 @kernel()
 def _place_buckets(
     sizes: Ints, starts: Ints, members: Ints, turn: Ints, table: Ints, end: int
@@ -140,10 +168,16 @@ def _place_buckets(
             inner *= sizes[members[at]]
         table[bucket, START], table[bucket, _SIZE], table[bucket, _INNER] = end, size, inner
         table[bucket, _MESSAGE] = end + size
-        table[bucket, _PARENT] = turn[members[begin + 1]] if stop > begin + 1 else top
         end += size + size // sizes[members[begin]]
         largest = max(largest, size // sizes[members[begin]], sizes[members[begin]])
     table[top, START], table[top, _SIZE], table[top, _INNER] = end, 1, 1
+    for bucket in range(top - 1, -1, -1):  # so that only later buckets are on offer
+        parent = _smallest_home(
+            members[starts[bucket] + 1 : starts[bucket + 1]], starts, members, turn, table
+        )
+        table[bucket, _PARENT] = parent
+        if table[parent, _SIZE] >= max(_WORTH_SPARING, 2 * table[bucket, _SIZE]):
+            table[bucket, _SIBLING], table[parent, _CHILD] = table[parent, _CHILD], bucket + 1
     return end + 1 + largest, end + 1
 
 
@@ -179,10 +213,9 @@ def _write_steps(
     top, count = len(starts) - 1, 0
     for scope in range(len(used)):
         if used[scope]:
-            home = top
-            for at in range(scopes.starts[scope], scopes.starts[scope + 1]):
-                home = min(home, turn[members[at]])
-            _link(links, scope, home, scopes.starts[scope], scopes.starts[scope + 1])
+            begin, end = scopes.starts[scope], scopes.starts[scope + 1]
+            home = _smallest_home(members[begin:end], starts, members, turn, table)
+            _link(links, scope, home, begin, end)
             if scope < scopes.factors:
                 count = _put(steps, count, LOAD, scope, scopes.offsets[scope], 0, 0)
                 table[home, _SURPLUS] += 1
@@ -310,7 +343,7 @@ def make_plan(question: Sketch, limit: float) -> Plan:
     if question.memory > min(limit, _ADDRESSABLE):
         raise TooLarge(question.memory, min(limit, _ADDRESSABLE))
     count = len(buckets.starts) - 1
-    turn, table = np.full(len(states), count), np.zeros((count + 1, 7), np.int64)
+    turn, table = np.full(len(states), count), np.zeros((count + 1, 9), np.int64)
     size, scratch = _place_buckets(
         scopes.sizes, buckets.starts, buckets.members, turn, table, scopes.answer_size
     )
