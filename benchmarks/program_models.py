@@ -65,7 +65,8 @@ def garch11(y, sigma1, **_):
     mu = flat("mu")
     alpha0 = flat("alpha0", constraints.positive)
     alpha1 = flat("alpha1", constraints.unit_interval)
-    beta1 = flat("beta1", constraints.interval(0, 1 - alpha1))
+    beta1 = numpyro.sample("beta1", dist.Uniform(0, 1 - alpha1))
+    numpyro.factor("flat_on_the_triangle", jnp.log1p(-alpha1))
 
     def advance(variance, previous):
         variance = alpha0 + alpha1 * (previous - mu) ** 2 + beta1 * variance
