@@ -13,6 +13,7 @@ from deciban.threads import map_threads
 
 # A parameter costs half its stiffness times its squared distance from where it is anchored.
 _BAG_STIFFNESS, _LEVEL_STIFFNESS, _SHARED_STIFFNESS, _BIAS_STIFFNESS, _GAMMA_STIFFNESS = 1, 10, 1, 1, 10
+_PAIR_STIFFNESS = 20  # pairs are chosen on the rows that then weigh them, and so look better than they are
 _ROWS_FOR_NEGATIVE_WEIGHTS = 1000
 _NEGLIGIBLE = -40.0  # lower scores would give denormal numbers, which are slow
 _FEWEST_ROWS_AT_ONCE = 64
@@ -171,6 +172,7 @@ def fit_weights(loss: Loss, terms: Terms, anchor: Weights, *, fresh: bool, fit_b
         _BIAS_STIFFNESS,
         _GAMMA_STIFFNESS,
     )
+    stiffness[fields.stop : terms.size] = _PAIR_STIFFNESS
     lower, upper = np.zeros(len(centre)), np.full(len(centre), np.inf)
     lower[biases], upper[-1] = -np.inf, 1
     if not fit_bias:

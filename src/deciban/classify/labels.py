@@ -86,6 +86,8 @@ def read_labels(labels: Any) -> tuple[tuple[Label, ...], Codes]:
         ):
             row = int(np.argmax(codes == code)) + 1
             raise DecibanError(f"Row {row:,} has no label: it is {label}. Label the row, or leave it out.")
+        if isinstance(label, complex):
+            raise DecibanError(f"Complex data not supported: the label {label}. Labels must name classes.")
         if isinstance(label, float) and label % 1:
             raise DecibanError(f"Unknown label type: continuous, such as {label}. Labels must name classes.")
     kinds = {

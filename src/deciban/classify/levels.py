@@ -39,7 +39,8 @@ def aspect_of(seconds: Floats, aspect: Aspect) -> Floats:
 def quantile_edges(values: Floats, weights: Floats, bins: int) -> tuple[float, ...]:
     """Edges for about `bins` bins of equal weight, from distinct values in order.
 
-    A value that would fill more than a bin gets one to itself, and the others share the rest.
+    A value that would fill more than a bin gets one to itself, and the others share the rest. No bin spans
+    a gap that is wide beside both the range and the usual gap.
 
     >>> quantile_edges(np.arange(7.0), np.array([94.0, 1, 1, 1, 1, 1, 1]), 4)
     (0.5, 2.5, 4.5)
@@ -57,7 +58,9 @@ def quantile_edges(values: Floats, weights: Floats, bins: int) -> tuple[float, .
         heavy |= heavier
     light = np.where(heavy, 0, weights)
     place = np.floor((np.cumsum(light) - light / 2) / share + 1e-9)
-    return tuple(between[(place[1:] != place[:-1]) | heavy[1:] | heavy[:-1]].tolist())
+    gaps = np.diff(values / 2)
+    wide = gaps > max(gaps.sum() / 8, 4 * np.median(gaps))
+    return tuple(between[(place[1:] != place[:-1]) | heavy[1:] | heavy[:-1] | wide].tolist())
 
 
 @kernel()

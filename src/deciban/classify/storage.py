@@ -246,7 +246,7 @@ def load_model(path: StrPath) -> Model:
         policy = policy_from_dict(data["policy"]) if data["policy"] else None
         if isinstance(policy, Threshold):
             figures = policy.min_accuracy, policy.threshold or 0, policy.share_decided, policy.accuracy or 0
-            _require(all(0 <= figure <= 1 for figure in figures), "thresholds")
+            _require(all(0 <= figure <= 1 + 1e-9 for figure in figures), "thresholds")
         _require(0 <= alpha < np.inf and isinstance(data["label"], str | None), "settings")
         return Model(
             layout, alpha, tally, weights, Later(lambda: _words(words, layout, path)), policy, data["label"]

@@ -42,7 +42,8 @@ class Terms(NamedTuple):
     def usual(self) -> Floats:
         """The weights before any fitting: each column's terms share one vote."""
         bags = [np.full(SCORES * count, 1 / (SCORES * count)) for count in self.bag_families]
-        fields = [np.full(count, USUAL_LEVEL_WEIGHT / count) for count in self.field_terms]
+        vote = max(USUAL_LEVEL_WEIGHT, 1 / max(1, len(self.field_terms)))  # a lone column repeats no other
+        fields = [np.full(count, vote / count) for count in self.field_terms]
         return np.concatenate([*bags, *fields, np.zeros(self.pairs)])
 
 
