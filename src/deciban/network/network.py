@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 Findings = Mapping[str, object] | None
 Likelihoods = Mapping[str, Mapping[Any, Any]] | None
 Method = Literal["exact", "weighting", "rejection", "gibbs"]
+Structure = Literal["search", "chow-liu", "tan", "given"]
+Arcs = Iterable[tuple[str, str]]
 
 
 class Network:
@@ -223,6 +225,44 @@ class Network:
 
         effort = Effort(iterations, tolerance, restarts, seed, progress)
         return learn_tables(self, records, Prior(row_weight, total_weight, alpha), effort)
+
+    @staticmethod
+    def from_records(
+        records: Any,
+        structure: Structure = "search",
+        *,
+        score: Literal["bic", "bdeu"] = "bic",
+        target: str | None = None,
+        require: Arcs = (),
+        forbid: Arcs = (),
+        most_parents: int | None = None,
+        ignore: Names = (),
+        row_weight: float | None = None,
+        total_weight: float | None = None,
+        alpha: float | None = None,
+        iterations: int = 1000,
+        tolerance: float = 1e-6,
+        restarts: int | None = None,
+        seed: int = 0,
+        progress: "Progress | None" = None,
+    ) -> "Network":
+        """Learn the arcs as well as the tables, with a variable for each column. An arc is not a cause.
+
+        `search` looks for the graph with the best `score`; `chow-liu` finds the likeliest tree, rooted at any
+        `target`; `tan` adds such a tree to naive Bayes for the `target`; `given` takes only the required
+        arcs. An arc is (parent, child), with "*" for any. Tables start flat, by default with `alpha=1`.
+
+        >>> records = {"rain": ["yes", "no"] * 20, "grass": ["wet", "dry"] * 20}
+        >>> Network.from_records(records, forbid=[("*", "rain")]).parents
+        {'rain': (), 'grass': ('rain',)}
+        """
+        from deciban.network.learning import Effort, Prior
+        from deciban.network.learning.structure import Wishes, learn_structure
+
+        prior = Prior(row_weight, total_weight, alpha)
+        wishes = Wishes(structure, score, target, require, forbid, most_parents)
+        effort = Effort(iterations, tolerance, restarts, seed, progress)
+        return learn_structure(records, ignore, wishes, Prior(alpha=1) if prior == Prior() else prior, effort)
 
     # Questions
 

@@ -130,7 +130,6 @@ def checked(nodes: Sequence[Node]) -> list[Node]:
     """The nodes with shaped, normalised, read-only tables."""
     if not nodes:
         raise DecibanError("The network has no variables. It needs at least one.")
-    check_distinct((node.name for node in nodes), "the variables")
     for node in nodes:
         if node.kind == "transition":
             raise fault(
@@ -144,6 +143,7 @@ def checked(nodes: Sequence[Node]) -> list[Node]:
                 "Use `deciban network decide`, or InfluenceDiagram.load.",
                 node.line,
             )
+    check_distinct((node.name for node in nodes), "the variables")
     states = {node.name: node.states for node in nodes}
     with np.errstate(all="ignore"):
         return _normalised(nodes, states)

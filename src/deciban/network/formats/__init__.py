@@ -62,6 +62,12 @@ def read_nodes(path: StrPath) -> tuple[list[Node], list[str]]:
     return module.read(data, notes), notes
 
 
+def check_name(path: StrPath) -> None:
+    """Refuse a name that tells no format, before the work that is to be saved under it."""
+    with naming_the_file(path):
+        _format(path)
+
+
 def write_nodes(nodes: Sequence[Node], path: StrPath) -> list[str]:
     """Write a file, and list each name that its format could not hold."""
     with naming_the_file(path):

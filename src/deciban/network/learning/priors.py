@@ -54,16 +54,16 @@ class Prior:
             for node in nodes
         ]
 
-    def describe(self, network: "Network") -> str:
+    def describe(self, network: "Network", source: str) -> str:
         if self.alpha is not None:
             return f"flat, {number(self.alpha)} a cell"
         own = [node.weights for node in network.nodes if node.weights is not None]
         replacing = ", in place of its own weights" if own else ""
         if self.total_weight is not None:
-            return f"the network, with weight {number(self.total_weight)} in all{replacing}"
+            return f"{source}, with weight {number(self.total_weight)} in all{replacing}"
         if self.row_weight is not None:
-            return f"the network, with weight {number(self.row_weight)} a row{replacing}"
+            return f"{source}, with weight {number(self.row_weight)} a row{replacing}"
         if not own:
-            return f"the network, with weight {USUAL_WEIGHT:g} a row"
+            return f"{source}, with weight {USUAL_WEIGHT:g} a row"
         partly = len(own) < len(network.nodes) or any(np.isnan(weights).any() for weights in own)
-        return f"the network, with its own weights{f', or else {USUAL_WEIGHT:g} a row' if partly else ''}"
+        return f"{source}, with its own weights{f', or else {USUAL_WEIGHT:g} a row' if partly else ''}"

@@ -66,7 +66,7 @@ def read_batches(records: Any, notes: list[str], progress: Progress | None) -> I
     yield Batch(as_frame(records), "")
 
 
-def _numbered(cells: pl.Series) -> tuple[pl.Series, pl.Series] | None:
+def numbered(cells: pl.Series) -> tuple[pl.Series, pl.Series] | None:
     """A column's few possible values and each cell's place among them, if that takes no hashing."""
     if isinstance(cells.dtype, pl.Enum):
         return cells.dtype.categories, cells.to_physical()
@@ -80,13 +80,19 @@ def _numbered(cells: pl.Series) -> tuple[pl.Series, pl.Series] | None:
 
 
 def _encode(cells: pl.Series, states: Sequence[str], where: Where, codes: Codes) -> None:
-    if numbered := _numbered(cells):
-        labels, places = numbered
+    if known := numbered(cells):
+        labels, places = known
         with suppress(DecibanError):  # the odd label may be in no cell; if it is, its row is named below
             lookup = np.append(state_codes(labels, states, ""), -1).astype(codes.dtype)
             if places.has_nulls():
                 places = places.cast(pl.Int32).fill_null(len(labels))
-            lookup.take(places.to_numpy(), out=codes, mode="clip")
+            if places.dtype == pl.UInt8 and codes.dtype == np.int8:
+                # Several times as quick as `take`, which first widens every index.
+                codes[:] = np.frombuffer(
+                    places.to_numpy().tobytes().translate(lookup.tobytes().ljust(256)[:256]), np.int8
+                )
+            else:
+                lookup.take(places.to_numpy(), out=codes, mode="clip")
             return
     if cells.dtype == pl.String:
         exact = cells.cast(pl.Enum(states), strict=False)

@@ -37,11 +37,11 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class Search:
-    """How the arcs were chosen. `value` is their score, in natural logarithms."""
+    """How the arcs were chosen. After a search, `value` is their `score`, in natural logarithms."""
 
     structure: str
-    score: str
-    value: float
+    score: str | None
+    value: float | None
     parents: dict[str, list[str]]
 
 
@@ -119,10 +119,9 @@ class Report(Viewable):
         facts = [("records", f"{self.rows:,}{blanks}")]
         if self.search:
             arcs = plural(sum(map(len, self.search.parents.values())), "arc")
-            facts += [
-                ("structure", f"{self.search.structure}, {arcs}"),
-                (self.search.score, number(self.search.value)),
-            ]
+            facts.append(("structure", f"{self.search.structure}, {arcs}"))
+            if self.search.score and self.search.value is not None:
+                facts.append((self.search.score, number(self.search.value)))
         facts += [("prior", self.prior), ("log likelihood", number(self.log_likelihood))]
         if self.iterations:
             ending = "converged" if self.converged else "not converged"

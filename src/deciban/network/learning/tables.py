@@ -51,7 +51,7 @@ def fit(
         rows=codes.shape[1],
         blank_cells=sum(int(np.count_nonzero(row < 0)) for row in codes),
         hidden=hidden,
-        prior=prior.describe(network),
+        prior=prior.describe(network, "flat" if search else "the network"),
         log_likelihood=run.end.log_likelihood,
         converged=run.converged,
         iterations=len(run.objectives) - 1,
