@@ -142,7 +142,7 @@ def write_corpus(path, size, classes=20, words_a_row=80):
     with path.open("wb") as file:
         while file.tell() < size:
             labels = rng.integers(classes, size=20_000)
-            ranks = (8 * rng.random((len(labels), words_a_row)) ** (-1 / 0.4)).astype(np.int64) % 64**5
+            ranks = (8 * (1 - rng.random((len(labels), words_a_row))) ** (-1 / 0.4) % 64**5).astype(np.int64)
             ranks += (rng.random(ranks.shape) < 0.03) * (labels[:, np.newaxis] * 97 + 300)
             distinct, places = np.unique(ranks, return_inverse=True)
             words = pl.Series([""] * len(distinct))

@@ -181,9 +181,8 @@ def test_predicting_and_explaining(cli):
 
 def test_standard_input_takes_lines_or_a_table():
     piped("train", "-", "-o", "model", lines="message,label\ncheap meds,spam\nmeeting notes,ham\n")
-    assert [line.split(",")[-2] for line in piped("predict", "model", lines="cheap, cheap\nnotes\n").splitlines()] == [
-        "prediction", "spam", "ham",
-    ]  # fmt: skip
+    answers = piped("predict", "model", lines="cheap, cheap\nnotes\n").splitlines()
+    assert [line.split(",")[-2] for line in answers] == ["prediction", "spam", "ham"]
     assert (
         piped("predict", "model", lines="id,message\n1,cheap\n").splitlines()[1].startswith("1,cheap,spam,")
     )

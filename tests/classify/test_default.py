@@ -49,7 +49,7 @@ def test_left_out_text_terms_equal_really_leaving_out(rows):
     for row, text in enumerate(texts):
         terms, known = slow_text_terms(others(texts, row), others(labels, row), sorted(set(labels)), text)
         expected = relative(terms.transpose(1, 0, 2).reshape(1, -1, 9), design.labels[row : row + 1])[0]
-        assert design.terms[:, :, row].T == pytest.approx(expected, abs=1e-4)
+        assert pytest.approx(expected, abs=1e-4) == design.terms[:, :, row].T
         assert design.known[row].tolist() == known.tolist()
 
 
@@ -66,8 +66,9 @@ def test_table_scores_follow_the_definition(labelled, asked):
     expected = softmax(scores + weights.terms @ slow_table_terms(rows, labels, classes, asked, pairs))
     assert model.predict_proba([asked])[0] == pytest.approx(expected)
     terms = slow_table_terms(rows[1:], labels[1:], classes, rows[0], pairs)
-    assert design.terms[:, :, 0].T == pytest.approx(
-        relative(terms.T[np.newaxis], design.labels[:1])[0], abs=1e-5
+    assert (
+        pytest.approx(relative(terms.T[np.newaxis], design.labels[:1])[0], abs=1e-5)
+        == design.terms[:, :, 0].T
     )
 
 

@@ -35,7 +35,7 @@ class Classifier(Estimator):
     """Naive Bayes for text, tables and sparse counts. The default kind is calibrated, with nothing to tune.
 
     Rows may be strings, any data frame, a list of dicts, a NumPy array or a sparse matrix of counts. A
-    `LabelledFile` stands for both rows and labels, and streams. With a Dask `client`, its workers do the work.
+    `LabelledFile` stands for both rows and labels, and streams. A Dask `client` gets the work done.
 
     >>> texts = ["cheap meds now", "cheap pills", "meeting now", "project meeting notes"]
     >>> model = Classifier(kind="multinomial", alpha=1).fit(texts, ["spam", "spam", "ham", "ham"])

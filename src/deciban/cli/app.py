@@ -44,6 +44,9 @@ _COMMANDS = {
         "network": ("network:app", "Query and work with Bayesian networks."),
         "infer": ("infer:infer", "Fit a probabilistic program, and check the answer."),
     },
+    "Set up": {
+        "completion": ("completion:completion", "Print a script for shell completion."),
+    },
 }
 
 
@@ -83,8 +86,6 @@ def run(arguments: Sequence[str]) -> int:
     except (DecibanError, CycloptsError) as error:
         note(f"Error: {error}")
     except BrokenPipeError:
-        # Python flushes standard output once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:
         note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
@@ -98,4 +99,9 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, as in files
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # which was reported already, and which Python would meet once more as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
