@@ -151,7 +151,9 @@ def test_folders_leave_out_subfolders_and_deleted_mail(tmp_path):
 def test_unreadable_sources_are_named(tmp_path):
     (tmp_path / "cut.gz").write_bytes(gzip.compress(MEETING)[:-20])
     (tmp_path / "tree" / "inner").mkdir(parents=True)
-    for name, words in {"cut.gz": "damaged gzip", "absent": "No such file", "tree": "no messages"}.items():
+    (tmp_path / "mac").write_bytes((SEPARATOR + MEETING).replace(b"\n", b"\r"))
+    causes = {"cut.gz": "damaged gzip", "absent": "No such file", "tree": "no messages", "mac": "lone CR"}
+    for name, words in causes.items():
         with pytest.raises(DecibanError, match=f"{name}.*{words}"):
             digests_in(tmp_path / name)
     with pytest.raises(DecibanError, match="as bytes"):

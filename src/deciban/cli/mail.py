@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, CycloptsError, Parameter
@@ -22,7 +23,7 @@ FAILED = 3
 TRY_AGAIN = 75  # EX_TEMPFAIL: the mail server queues the message again
 
 app = App(
-    name="mail",
+    name="deciban mail",
     help="Filter spam, learning from your own folders.",
     help_format="plaintext",
     version_flags=(),
@@ -38,7 +39,7 @@ Store = Annotated[
         help="The store's folder; by default ~/.local/share/deciban/mail.", env_var="DECIBAN_MAIL_STORE"
     ),
 ]
-Mail = Annotated[str, Parameter(help=f"Any {_MAIL}")]
+Mail = Annotated[str, Parameter(help=f"Single {_MAIL}")]
 Spam = Annotated[list[str] | None, Parameter(help=f"Spam: {_MAIL}", consume_multiple=True)]
 Ham = Annotated[list[str] | None, Parameter(help=f"Good mail: {_MAIL}", consume_multiple=True)]
 SpamAbove = Annotated[str | None, Parameter(help="The probability from which it is spam; by default 99%.")]
@@ -182,24 +183,29 @@ def run(arguments: Sequence[str]) -> int:
     compile_listeners.append(note_compiling)
     try:
         return _dispatch(arguments)
-    except (DecibanError, CycloptsError) as error:
-        note(f"Error: {error}")
-    except OSError as error:
-        if not isinstance(error, BrokenPipeError):
-            note(f"Error: {error.strerror or error}.")
+    except BaseException as error:
+        with suppress(OSError):
+            _complain(error)
         _discard_unwritten_output()
-    except KeyboardInterrupt:
-        pass
-    except BaseException:
-        traceback.print_exc()
+        return TRY_AGAIN if "filter" in arguments[:1] else FAILED
     finally:
         compile_listeners.remove(note_compiling)
-    return TRY_AGAIN if "filter" in arguments[:1] else FAILED
+
+
+def _complain(error: BaseException) -> None:
+    if isinstance(error, DecibanError | CycloptsError):
+        note(f"Error: {error}")
+    elif isinstance(error, OSError):
+        if not isinstance(error, BrokenPipeError):
+            note(f"Error: {error.strerror or error}.")
+    elif not isinstance(error, KeyboardInterrupt | SystemExit):  # rich exits when its pipe is closed
+        traceback.print_exception(error)
 
 
 def _discard_unwritten_output() -> None:
     """Python flushes once more as it exits, and a second failure would replace our status with its own."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -67,6 +67,8 @@ def _from_stream(file: BufferedReader, name: str, *, single: bool = False) -> It
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
         start = stream.read(FIRST_PART).removeprefix(BOM_UTF8).lstrip(b"\r\n")
         if start.startswith(b"From ") and not single:
+            if b"\r" in start and b"\n" not in start:
+                raise DecibanError(f"The lines of {name} end in a lone CR. Convert it with: tr '\\r' '\\n'")
             for number, raw in enumerate(_split_mbox(start, stream), 1):
                 # Mail on its way in comes through a pipe, and there only its sender could have marked it.
                 if name == STANDARD_INPUT or not _is_deleted(raw):

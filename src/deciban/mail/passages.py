@@ -18,7 +18,7 @@ TEXT = ""
 BODY_FIELDS = ("link", "parts")
 
 # More text classifies no better, and plain Python would be too slow with it.
-MOST_TEXT_BYTES = 5000
+MOST_TEXT_BYTES = 4000
 MOST_FIELD_BYTES = 200
 MOST_ENCLOSED = 3  # messages within messages
 MOST_PARTS = 100
