@@ -38,4 +38,8 @@ def seconds(value):
 
 def report(job, ours, peer, theirs):
     """Print one comparison as a row of a Markdown table."""
-    print(f"| {job} | {seconds(ours)} | {peer} | {seconds(theirs)} | {theirs / ours:,.1f}× |", flush=True)
+    print(f"| {job} | {seconds(ours)} | {peer} | {seconds(theirs)} | {ratio(theirs / ours)} |", flush=True)
+
+
+def ratio(value):
+    return f"{value:,.1f}×" if value >= 0.2 else f"{value:.2g}×"
