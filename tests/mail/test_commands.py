@@ -25,6 +25,11 @@ def test_learn_check_forget(cli, pipe):
     assert cli("mail", "check", FOLDER / "meeting.eml", "--ham-below", "0%").status == 2
 
 
+def test_usage_names_the_whole_command(cli):
+    assert cli("mail", "--help").out.startswith("Usage: deciban mail COMMAND")
+    assert cli("mail", "check", "--help").out.startswith("Usage: deciban mail check ")
+
+
 def test_sync(cli, tmp_path):
     folders = ["--spam", maildir(tmp_path / "junk", SPAM), "--ham", maildir(tmp_path / "inbox", HAM)]
     assert [cli("mail", "sync", *folders, "--json").json["learnt"] for _ in range(2)] == [32, 0]
@@ -45,6 +50,7 @@ def test_mailboxes_get_a_line_a_message(cli, trained):
         "",
         "chek",
         "check --unknown",
+        "check --version",
         "check absent.eml",
         "check --spam-above 99",
         "check --spam-above 0.5 --ham-below 0.9",
@@ -52,6 +58,7 @@ def test_mailboxes_get_a_line_a_message(cli, trained):
         "learn --spam --ham",
         "sync --spam .",
         "filter --unknown",
+        "filter --version",
         "filter --spam-above much",
     ],
 )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
+from deciban.cli.app import build_app
 from deciban.cli.output import JsonFlag, note, note_compiling, print_json, progress_bar, show
 from deciban.compiled import compile_listeners
 from deciban.errors import DecibanError
@@ -22,15 +23,7 @@ STATUSES = {"spam": 0, "ham": 1, "unsure": 2}
 FAILED = 3
 TRY_AGAIN = 75  # EX_TEMPFAIL: the mail server queues the message again
 
-app = App(
-    name="deciban mail",
-    help="Filter spam, learning from your own folders.",
-    help_format="plaintext",
-    version_flags=(),
-    default_parameter=Parameter(negative=()),
-    result_action="return_int_as_exit_code_else_zero",
-    suppress_keyboard_interrupt=False,
-)
+app = App(name="mail", help="Filter spam, learning from your own folders.", version_flags=())
 
 _MAIL = "messages, mboxes (gzip too), Maildirs or folders; - is standard input."
 Store = Annotated[
@@ -77,7 +70,7 @@ def _report(changes: "Changes", as_json: bool) -> None:
 def learn(*, spam: Spam = None, ham: Ham = None, store: Store = None, json: JsonFlag = False) -> None:
     """Learn messages, or correct their labels. A message counts once, however often it is learnt.
 
-    Example: deciban mail learn --spam ~/Maildir/.Junk --ham inbox.mbox
+    For example: deciban mail learn --spam ~/Maildir/.Junk --ham inbox.mbox
     """
     if spam is None and ham is None:
         raise DecibanError("There is nothing to learn. Give --spam, --ham or both.")
@@ -102,7 +95,7 @@ def check(
 
     The exit status is 0 for spam, 1 for ham, 2 for unsure or for mixed verdicts, and 3 for any failure.
 
-    Example: deciban mail check --explain message.eml
+    For example: deciban mail check --explain message.eml
     """
     statuses: set[int] = set()
     for verdict in _open(store, spam_above, ham_below).check_all(_or_piped(mail), explain=explain):
@@ -123,7 +116,7 @@ def filter_(*, spam_above: SpamAbove = None, ham_below: HamBelow = None, store: 
 
     The exit status is 0, or 75 for any failure, so that the mail server tries again later.
 
-    Example: deciban mail filter < message.eml
+    For example: deciban mail filter < message.eml
     """
     _open(store, spam_above, ham_below).filter(sys.stdin.buffer, sys.stdout.buffer)
 
@@ -132,7 +125,7 @@ def filter_(*, spam_above: SpamAbove = None, ham_below: HamBelow = None, store: 
 def forget(*mail: Mail, store: Store = None, json: JsonFlag = False) -> None:
     """Undo the learning of messages.
 
-    Example: deciban mail forget message.eml
+    For example: deciban mail forget message.eml
     """
     _report(_open(store).forget(_or_piped(mail)), json)
 
@@ -143,7 +136,7 @@ def sync(*, spam: Spam = None, ham: Ham = None, store: Store = None, json: JsonF
 
     Name all the folders every time.
 
-    Example: deciban mail sync --spam ~/Maildir/.Junk --ham ~/Maildir ~/Maildir/.Archive
+    For example: deciban mail sync --spam ~/Maildir/.Junk --ham ~/Maildir ~/Maildir/.Archive
     """
     if not (spam and ham):
         raise DecibanError("Sync needs all your folders. Name them after both --spam and --ham.")
@@ -156,7 +149,7 @@ def sync(*, spam: Spam = None, ham: Ham = None, store: Store = None, json: JsonF
 def status(*, store: Store = None, json: JsonFlag = False) -> None:
     """Show what the store holds.
 
-    Example: deciban mail status
+    For example: deciban mail status
     """
     show(_open(store).status(), json)
 
@@ -164,7 +157,7 @@ def status(*, store: Store = None, json: JsonFlag = False) -> None:
 def _dispatch(arguments: Sequence[str]) -> int:
     if not arguments:  # help would exit with 0, which a script takes for spam
         raise DecibanError("Give a command: learn, check, filter, forget, sync or status. See --help.")
-    outcome: int = app(arguments, exit_on_error=False, print_error=False)
+    outcome: int = build_app("mail")(["mail", *arguments], exit_on_error=False, print_error=False)
     sys.stdout.flush()
     return outcome
 
