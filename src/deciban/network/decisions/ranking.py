@@ -1,21 +1,20 @@
 """Which test to run next: expected information, and the value of information less the test's price."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from deciban.belief import Belief, Costs
 from deciban.belief.costs import Choice
-from deciban.belief.typed import as_number
 from deciban.errors import DecibanError
+from deciban.network.decisions.prices import checked_prices
 from deciban.network.joint import Names, as_names
 from deciban.network.names import find
-from deciban.network.nodes import Floats, check_distinct
+from deciban.network.nodes import Floats
 from deciban.network.reasons import States, impossible
-from deciban.network.spec import mapping
 from deciban.views import Bar, Block, Cell, Facts, Table, Text, Viewable, number, percent
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Ranking(Viewable):
             "entropy": self.entropy,
             "best": self.best,
             "stop": self.stop,
-            "tests": [asdict(test) for test in self.tests],
+            "tests": [dict(vars(test)) for test in self.tests],
             "choice": self.choice and self.choice.to_dict(),
             "perfect_value": self.perfect_value,
         }
@@ -118,17 +117,6 @@ def _in_words(actions: Mapping[str, Any], usual: object) -> str:
     return ", ".join(changes + [f"else {usual}"] * (len(changes) < len(actions)))
 
 
-def _read_prices(network: "Network", prices: Mapping[str, Any]) -> dict[int, float]:
-    places = [network.index(name) for name in mapping(prices, "the prices")]
-    check_distinct((network.variables[at] for at in places), "the prices")
-    read = {}
-    for at, (name, price) in zip(places, prices.items(), strict=True):
-        read[at] = float(as_number(price, f"The price of {name!r}"))
-        if not 0 <= read[at] < math.inf:
-            raise DecibanError(f"The price of {name!r} is {price}. Give a finite one, from 0 up.")
-    return read
-
-
 def _likelihoods(network: "Network", states: States, target: int, prior: Floats, tests: list[int]) -> Floats:
     """P(result | the target's state, findings), with all the tests' results side by side in a row."""
     engine = network.engine
@@ -145,12 +133,31 @@ def _bits(weights: Floats, ratios: Floats) -> Floats:
     return np.asarray((weights * np.log2(np.where(weights > 0, ratios, 1))).sum(axis=0))
 
 
-def _values(costs: Floats, now: int, joint: Floats, starts: States) -> tuple[Floats, list[int]]:
-    """Each test's value of information, and the best action after each result."""
-    savings = (costs[now] - costs) @ joint  # by (action, result)
-    savings[savings <= _NO_VALUE * ((abs(costs[now]) + abs(costs)) @ joint)] = 0
-    best = np.where(savings.any(axis=0), savings.argmax(axis=0), now)
-    return np.add.reduceat(savings.max(axis=0), starts), best.tolist()
+def _sorted(ranking: Ranking, gain: Callable[[RankedTest], float]) -> Ranking:
+    tests = sorted(ranking.tests, key=lambda test: (-gain(test), -round(test.information, 13)))
+    best = tests[0].variable if tests and gain(tests[0]) > 0 else None
+    return replace(ranking, tests=tuple(tests), best=best)
+
+
+def _by_value(
+    ranking: Ranking, joint: Floats, starts: States, costs: Costs, prices: Mapping[str, float]
+) -> Ranking:
+    """Rank by what a result saves, from P(target's state, result) with each test's columns at its start."""
+    chances = ranking.belief.probabilities
+    choice, matrix = costs.choose(ranking.belief), np.array(costs.matrix(list(chances)))
+    now = costs.actions.index(choice.action)
+    savings = (matrix[now] - matrix) @ joint  # by (action, result)
+    savings[savings <= _NO_VALUE * ((abs(matrix[now]) + abs(matrix)) @ joint)] = 0
+    picks = np.where(savings.any(axis=0), savings.argmax(axis=0), now).tolist()
+    values, tests = np.add.reduceat(savings.max(axis=0), starts).tolist(), []
+    for test, start, value in zip(ranking.tests, starts.tolist(), values, strict=True):
+        price, results = prices.get(test.variable, 0.0), enumerate(test.outcomes.items(), start)
+        net = 0.0 if math.isclose(value, price) else value - price
+        actions = {result: costs.actions[picks[place]] for place, (result, chance) in results if chance}
+        tests.append(RankedTest(test.variable, test.information, test.outcomes, value, price, net, actions))
+    perfect = float((matrix[now] - matrix.min(axis=0)) @ list(chances.values()))
+    valued = replace(ranking, tests=tuple(tests), choice=choice, perfect_value=perfect)
+    return _sorted(valued, lambda test: test.net_value or 0)
 
 
 def next_tests(
@@ -181,7 +188,7 @@ def next_tests(
     """
     if prices and costs is None:
         raise DecibanError("Prices are weighed against what a wrong action costs. Give the costs as well.")
-    at, price_of = network.index(target), _read_prices(network, prices or {})
+    at, price_of = network.index(target), checked_prices(network, prices or {})
     asked, states, _ = network._situation(given, soft, do)
     log_evidence, flat = asked.engine.marginals(states, [at])
     if log_evidence == -math.inf:
@@ -202,26 +209,9 @@ def next_tests(
     entropy = abs(float(_bits(prior, prior)))
     results = iter(chances.tolist())
     outcomes = [{state: next(results) for state in node.states} for node in nodes]
-    ranked = list(map(RankedTest, (node.name for node in nodes), bits.tolist(), outcomes))
+    ranked = tuple(map(RankedTest, (node.name for node in nodes), bits.tolist(), outcomes))
+    ranking = Ranking(network.variables[at], belief, entropy, ranked, None)
     if costs is None:
-        ranked.sort(key=lambda test: -round(test.information, 13))
-        best = ranked[0].variable if ranked and ranked[0].information else None
-        return Ranking(network.variables[at], belief, entropy, tuple(ranked), best)
-
+        return _sorted(ranking, lambda test: round(test.information, 13))
     costs = costs if isinstance(costs, Costs) else Costs(costs)
-    choice, matrix = costs.choose(belief), np.array(costs.matrix(network.nodes[at].states))
-    now = costs.actions.index(choice.action)
-    values, picks = _values(matrix, now, joint, starts)
-    for row, (test, start, value) in enumerate(zip(ranked, starts, values.tolist(), strict=True)):
-        price = price_of.get(places[row], 0.0)
-        net = 0.0 if math.isclose(value, price) else value - price
-        actions = {
-            result: costs.actions[picks[place]]
-            for place, (result, chance) in enumerate(test.outcomes.items(), start)
-            if chance
-        }
-        ranked[row] = RankedTest(test.variable, test.information, test.outcomes, value, price, net, actions)
-    ranked.sort(key=lambda test: (-(test.net_value or 0), -test.information))
-    best = ranked[0].variable if ranked and (ranked[0].net_value or 0) > 0 else None
-    perfect = float((matrix[now] - matrix.min(axis=0)) @ prior)
-    return Ranking(network.variables[at], belief, entropy, tuple(ranked), best, choice, perfect)
+    return _by_value(ranking, joint, starts, costs, price_of)

@@ -1,0 +1,138 @@
+"""Observations as people hold them: a table with a row a step, perhaps of several sequences."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from deciban.errors import DecibanError, listing
+from deciban.network.cases import matched_columns, state_codes
+from deciban.network.temporal.slices import Codes, Slices, Steps
+from deciban.tables import TableFile, as_frame, as_text, fold, has_names, match_columns
+from deciban.tables.names import Where, row_name
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+class Observations(NamedTuple):
+    steps: Steps
+    shown: list[int]  # the variables that have a column
+    order: NDArray[np.intp] | None = None  # each step's row, where sequences had to be gathered
+
+    def by_row(self, values: Array) -> Array:
+        """Results by step, in the order of the table's rows."""
+        if self.order is None:
+            return values
+        placed: Array = np.empty_like(values)
+        placed[self.order] = values
+        return placed
+
+
+def _named(model: Slices, observations: Any) -> pl.DataFrame:
+    """Columns without names are those of the variables that nothing depends on."""
+    frame = as_frame(observations)
+    if has_names(observations):
+        return frame
+    leaves = [model.first.variables[at] for at in model.leaves]
+    if not frame.height:
+        return pl.DataFrame({model.first.variables[0]: []})
+    if frame.width != len(leaves):
+        raise DecibanError(
+            f"The observations have no names, and {frame.width} columns where {len(leaves)} were expected "
+            f"({listing(leaves) or 'none'}). Name them, as in {{variable: [states]}}."
+        )
+    return frame.rename(dict(zip(frame.columns, leaves, strict=True)))
+
+
+def _codes(cells: pl.Series, states: tuple[str, ...], where: Where) -> Codes:
+    """`state_codes`, without the detour through text where whole numbers already are the codes."""
+    if cells.dtype.is_integer() and states == tuple(map(str, range(len(states)))):
+        least, most = cells.min(), cells.max()
+        if isinstance(least, int) and isinstance(most, int) and least >= 0 and most < len(states):
+            return cells.cast(pl.Int32).fill_null(-1).to_numpy()
+    return state_codes(cells, states, where)
+
+
+def _sequences(labels: pl.Series, where: Where) -> NDArray[np.int64]:
+    """A number for each row's sequence, in order of first appearance."""
+    keys = labels if labels.dtype.is_integer() else fold(as_text(labels)).replace("", None)
+    if keys.has_nulls():
+        row = row_name(where, keys.is_null().arg_max() or 0)
+        raise DecibanError(f"In {row}, {labels.name!r} is blank. Say which sequence each row belongs to.")
+    firsts = pl.DataFrame({"key": keys}).with_row_index().select(pl.col("index").first().over("key"))
+    return firsts.to_series().to_numpy().astype(np.int64)
+
+
+def read_observations(
+    model: Slices, observations: Any, sequence: str | None = None, where: Where = "", fresh: bool = True
+) -> Observations:
+    """The steps in a table. Unless it is `fresh`, its first row continues a sequence."""
+    frame, network = _named(model, observations), model.one_step
+    cases = np.full((frame.height, model.count), -1, np.int32, order="F")
+    # A list of steps in which nothing was seen has no columns at all.
+    columns = matched_columns(network, frame.columns) if frame.width else {}
+    if not frame.width and isinstance(observations, list | tuple):
+        cases = np.full((len(observations), model.count), -1, np.int32)
+    for name, column in columns.items():
+        cases[:, network.index(name)] = _codes(frame[column], network.states[name], where)
+    shown, starts = list(map(network.index, columns)), np.zeros(len(cases), np.bool_)
+    starts[:1] = fresh
+    if sequence is None:
+        return Observations(Steps(cases, starts, where), shown)
+    labels = _sequences(frame[match_columns([sequence], frame.columns)[sequence]], where)
+    if (np.diff(labels) >= 0).all():
+        starts[1:] = np.diff(labels) > 0
+        return Observations(Steps(cases, starts, where), shown)
+    order = np.argsort(labels, kind="stable")
+    starts[1:] = np.diff(labels[order]) > 0
+    gathered = Steps(np.asfortranarray(cases[order]), starts, lambda step: row_name(where, int(order[step])))
+    return Observations(gathered, shown, order)
+
+
+def step_batches(
+    model: Slices, table: TableFile, progress: Any = None
+) -> Iterator[tuple[pl.DataFrame, Where]]:
+    """A file's rows, a batch at a time, each with the names of its rows.
+
+    Where every column is a variable, a step with no findings is an empty row, which the reader would skip.
+    Those before the last finding are put back, or later steps would move in time.
+    """
+    source, start, steps = table._source, 0, 0
+    gaps_count = len(matched_columns(model.one_step, table.columns)) == len(table.columns)
+    for batch in table.batches(progress):
+        if not gaps_count:
+            yield batch, table.rows_from(start)
+        else:
+            rows = np.arange(start, start + batch.height)
+            places = rows + np.searchsorted(source._blanks, rows, side="right") - steps
+            picks = np.full(places.max(initial=-1) + 1, -1)
+            picks[places] = np.arange(batch.height)
+            filled = batch if len(picks) == batch.height else batch[pl.Series(picks).replace(-1, None)]
+            yield filled, lambda index, first=steps: source.place(first + index)  # type: ignore[misc]
+            steps += filled.height
+        start += batch.height
+    if steps > start:
+        source.notes["blank"] = f"Took empty rows as steps in which nothing was seen: {steps - start:,}."
+
+
+def read_file(
+    model: Slices, table: TableFile, sequence: str | None = None, ahead: int = 0, progress: Any = None
+) -> tuple[pl.DataFrame, Observations]:
+    """A whole file's rows, with so many blank ones added, and their steps."""
+    batches, names = zip(*step_batches(model, table, progress), strict=True)
+    firsts = np.cumsum([0, *(batch.height for batch in batches)])[:-1]
+
+    def where(row: int) -> str:
+        batch = int(np.searchsorted(firsts, row, side="right")) - 1
+        return row_name(names[batch], row - int(firsts[batch]))
+
+    rows = pl.concat([*batches, batches[0].clear(ahead)])
+    return rows, read_observations(model, rows, sequence, where)
+
+
+def unused_columns(model: Slices, columns: list[str], sequence: str | None) -> list[str]:
+    used = [*matched_columns(model.one_step, columns).values()]
+    used += match_columns([sequence], columns).values() if sequence else ()
+    return [column for column in columns if column not in used]
