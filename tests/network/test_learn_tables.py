@@ -3,6 +3,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -184,6 +185,23 @@ def test_every_kind_of_frame_gives_the_same_counts(tmp_path):
         text.to_dicts(),
     ):
         assert same_counts(network.learn(records), network.learn(frame))
+
+
+def test_a_category_is_checked_only_where_a_cell_holds_it():
+    cells = pd.Categorical(["1", None, "0", "7"], categories=["7", "1", "0"])
+    assert disease().learn(pd.DataFrame({"d": cells[:3]}), alpha=0).counts["d"].tolist() == [1, 1]
+    assert Network.from_records(pd.DataFrame({"d": cells[:3]})).states == {"d": ("1", "0")}
+    with pytest.raises(DecibanError, match=r"row 4.*'7' of 'd'"):
+        disease().learn(pd.DataFrame({"d": cells}))
+
+
+@pytest.mark.parametrize("states", [2, 127, 128, 300])
+def test_few_and_many_states_are_counted_alike(states):
+    numbers = np.random.default_rng(0).integers(states, size=1001)
+    network = Network({"n": {"probabilities": dict.fromkeys(range(states), 1 / states)}})
+    for cells in (pl.Series([*numbers.tolist(), None]), pl.Series([*map(str, numbers), None])):
+        counts = network.learn({"n": cells}, alpha=0).counts["n"]
+        assert counts == pytest.approx(np.bincount(numbers, minlength=states))
 
 
 @pytest.mark.parametrize(

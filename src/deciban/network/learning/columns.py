@@ -9,7 +9,7 @@ import polars as pl
 
 from deciban.errors import DecibanError, listing
 from deciban.network.cases import BLANKS
-from deciban.network.learning.records import Batch, numbered
+from deciban.network.learning.records import Batch
 from deciban.tables import as_text, fold_one, match_columns
 from deciban.tables.names import SPACES
 from deciban.threads import map_threads
@@ -26,13 +26,13 @@ def _natural(label: str) -> tuple[float, str]:
     return (math.inf if math.isnan(value) else value), fold_one(label)
 
 
-def _spellings(cells: pl.Series) -> dict[str, int]:
+def _spellings(batch: Batch, column: str) -> dict[str, int]:
     """How often each text stands in a column."""
-    if (known := numbered(cells)) is None:
-        values, counts = cells.drop_nulls().rename("value").value_counts().get_columns()
+    if (known := batch.numbered(column)) is None:
+        values, counts = batch.frame[column].drop_nulls().rename("value").value_counts().get_columns()
     else:
         labels, places = known
-        numbers = np.bincount(places.drop_nulls().to_numpy(), minlength=len(labels))
+        numbers = np.bincount(places[places >= 0], minlength=len(labels))
         values, counts = labels.filter(numbers > 0), pl.Series(numbers[numbers > 0])
     found: Counter[str] = Counter()
     for text, count in zip(as_text(values.head(20 * MOST_VALUES)), counts, strict=False):
@@ -40,21 +40,21 @@ def _spellings(cells: pl.Series) -> dict[str, int]:
     return found
 
 
-def _states(parts: Sequence[pl.Series]) -> tuple[str, ...]:
+def _states(batches: Sequence[Batch], column: str) -> tuple[str, ...]:
     """A column's values, each under its commonest spelling: in a categorical's own order, or else sorted."""
     spellings: Counter[str] = Counter()
-    for part in parts:
-        spellings.update(_spellings(part))
+    for batch in batches:
+        spellings.update(_spellings(batch, column))
     names: dict[str, str] = {}
     for text in sorted(spellings, key=lambda text: (-spellings[text], text)):
         if (key := fold_one(text)) not in BLANKS:
             names.setdefault(key, text)
     if len(names) > MOST_VALUES:
         raise DecibanError(
-            f"The column {parts[0].name!r} has more than {MOST_VALUES} different values, such as "
+            f"The column {column!r} has more than {MOST_VALUES} different values, such as "
             f"{listing(list(names.values())[:2])}. Group them into a few states, or ignore the column."
         )
-    declared = isinstance(parts[0].dtype, pl.Enum)
+    declared = column in batches[0].labels or isinstance(batches[0].frame[column].dtype, pl.Enum)
     ordered = sorted(names.values(), key=list(spellings).index if declared else _natural)
     return tuple(text.strip(SPACES) for text in ordered)
 
@@ -68,7 +68,7 @@ def find_states(
     columns = [column for column in columns if column not in ignored]
     if len(columns) > MOST_COLUMNS:
         raise DecibanError(f"The table has {len(columns):,} columns. Keep at most {MOST_COLUMNS:,} of them.")
-    found = map_threads(lambda column: _states([batch.frame[column] for batch in batches]), columns)
+    found = map_threads(lambda column: _states(batches, column), columns)
     states = {column: own for column, own in zip(columns, found, strict=True) if own}
     if not states:
         raise DecibanError("The table has no rows with values to learn from.")

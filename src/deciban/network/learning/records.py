@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from deciban.errors import DecibanError, listing
 from deciban.network.cases import matched_columns, state_codes
 from deciban.network.nodes import Floats
-from deciban.tables import TableFile, as_frame, as_series, as_text, has_names
+from deciban.tables import TableFile, as_frame, as_series, has_names
 from deciban.tables.names import Where
 from deciban.threads import map_threads
 
@@ -29,8 +29,36 @@ _FEW_LABELS = 4096
 
 
 class Batch(NamedTuple):
+    """Some rows. A column that has `labels` is a categorical of pandas: it holds places among them, or -1."""
+
     frame: pl.DataFrame
     where: Where
+    labels: Mapping[str, pl.Series]
+
+    def cells(self, column: str) -> pl.Series:
+        if column not in self.labels:
+            return self.frame[column]
+        return self.labels[column].gather(self.frame[column].replace(-1, None)).alias(column)
+
+    def numbered(self, column: str) -> tuple[pl.Series, Codes] | None:
+        """A column's few possible values and each cell's place among them, if that takes no hashing."""
+        cells = self.frame[column]
+        if column in self.labels:
+            return self.labels[column], cells.to_numpy()
+        if isinstance(cells.dtype, pl.Enum):
+            return cells.dtype.categories, _places(cells.to_physical(), len(cells.dtype.categories))
+        if cells.dtype == pl.Boolean:
+            return pl.Series([False, True]), _places(cells, 2)
+        if cells.dtype.is_integer() and cells.count():
+            least, most = int(cells.min()), int(cells.max())  # type: ignore[arg-type]
+            if 0 <= least <= most < _FEW_LABELS:
+                labels = pl.int_range(least, most + 1, eager=True)
+                return labels, _places(cells - least if least else cells, len(labels))
+        return None
+
+
+def _places(numbers: pl.Series, count: int) -> Codes:
+    return numbers.cast(pl.Int8 if count <= 127 else pl.Int32, wrap_numerical=True).fill_null(-1).to_numpy()
 
 
 class Records(NamedTuple):
@@ -38,16 +66,13 @@ class Records(NamedTuple):
     notes: list[str]
 
 
-def _keep_categories(column: Any) -> Any:
-    """A categorical column of pandas as an Enum, since spelling out its cells would outlast the learning."""
-    if getattr(column.dtype, "name", "") != "category":
-        return column
-    labels = as_text(as_series(column.dtype.categories))
-    if labels.has_nulls() or labels.is_duplicated().any():
-        return column
-    codes = column.array.codes
-    places = pl.Series(codes).replace(-1, None) if codes.min(initial=0) < 0 else codes
-    return labels.cast(pl.Enum(labels)).gather(places)
+def _from_pandas(frame: Any) -> Batch:
+    """Categoricals stay numbers, since spelling out their cells would outlast the learning."""
+    columns, labels = dict(frame.items()), {}
+    for name, column in frame.items():
+        if getattr(column.dtype, "name", "") == "category":
+            columns[name], labels[str(name)] = column.array.codes, as_series(column.dtype.categories)
+    return Batch(as_frame(columns), "", labels)
 
 
 def read_batches(records: Any, notes: list[str], progress: Progress | None) -> Iterator[Batch]:
@@ -57,49 +82,34 @@ def read_batches(records: Any, notes: list[str], progress: Progress | None) -> I
     if isinstance(records, TableFile):
         start = 0
         for frame in records.batches(progress):
-            yield Batch(frame, records.rows_from(start))
+            yield Batch(frame, records.rows_from(start), {})
             start += frame.height
         notes += records.notes
-        return
-    if hasattr(records, "iloc") and records.ndim == 2 and has_names(records) and records.columns.is_unique:
-        records = dict(zip(records, map(_keep_categories, (records[name] for name in records)), strict=True))
-    yield Batch(as_frame(records), "")
+    elif hasattr(records, "iloc") and records.ndim == 2 and has_names(records) and records.columns.is_unique:
+        yield _from_pandas(records)
+    else:
+        yield Batch(as_frame(records), "", {})
 
 
-def numbered(cells: pl.Series) -> tuple[pl.Series, pl.Series] | None:
-    """A column's few possible values and each cell's place among them, if that takes no hashing."""
-    if isinstance(cells.dtype, pl.Enum):
-        return cells.dtype.categories, cells.to_physical()
-    if cells.dtype == pl.Boolean:
-        return pl.Series([False, True]), cells.cast(pl.Int8)
-    if cells.dtype.is_integer() and cells.count():
-        least, most = int(cells.min()), int(cells.max())  # type: ignore[arg-type]
-        if 0 <= least <= most < _FEW_LABELS:
-            return pl.int_range(least, most + 1, eager=True), cells - least if least else cells
-    return None
-
-
-def _encode(cells: pl.Series, states: Sequence[str], where: Where, codes: Codes) -> None:
-    if known := numbered(cells):
+def _encode(batch: Batch, column: str, states: Sequence[str], codes: Codes) -> None:
+    if known := batch.numbered(column):
         labels, places = known
         with suppress(DecibanError):  # the odd label may be in no cell; if it is, its row is named below
             lookup = np.append(state_codes(labels, states, ""), -1).astype(codes.dtype)
-            if places.has_nulls():
-                places = places.cast(pl.Int32).fill_null(len(labels))
-            if places.dtype == pl.UInt8 and codes.dtype == np.int8:
+            if places.dtype == codes.dtype == np.int8:
                 # Several times as quick as `take`, which first widens every index.
-                codes[:] = np.frombuffer(
-                    places.to_numpy().tobytes().translate(lookup.tobytes().ljust(256)[:256]), np.int8
-                )
+                table = lookup.tobytes().ljust(256, b"\xff")[:256]
+                codes[:] = np.frombuffer(places.tobytes().translate(table), np.int8)
             else:
-                lookup.take(places.to_numpy(), out=codes, mode="clip")
+                lookup.take(places, out=codes, mode="wrap")
             return
+    cells = batch.cells(column)
     if cells.dtype == pl.String:
         exact = cells.cast(pl.Enum(states), strict=False)
         if exact.null_count() == cells.null_count():
-            _encode(exact, states, where, codes)
+            codes[:] = _places(exact.to_physical(), len(states))
             return
-    codes[:] = state_codes(cells, states, where)
+    codes[:] = state_codes(cells, states, batch.where)
 
 
 def encode(
@@ -111,7 +121,7 @@ def encode(
     def encode_batch(batch: Batch) -> Codes:
         codes = np.full((len(states), batch.frame.height), -1, kind)
         jobs = [
-            (batch.frame[columns[name]], own, batch.where, row)
+            (batch, columns[name], own, row)
             for (name, own), row in zip(states.items(), codes, strict=True)
             if name in columns
         ]
@@ -145,6 +155,17 @@ def cell_places(codes: Codes, scope: Sequence[int], sizes: Sequence[int]) -> Cod
     return places
 
 
+def _histogram(places: Codes, size: int) -> NDArray[np.intp]:
+    if size * size >= min(2**15, len(places)):
+        return np.bincount(places, minlength=size)
+    # Counting pairs of rows halves the work.
+    half = len(places) // 2
+    pairs = np.bincount(places[:half] * size + places[-half:], minlength=size * size).reshape(size, size)
+    counts: NDArray[np.intp] = pairs.sum(axis=0) + pairs.sum(axis=1)
+    counts[places[half]] += len(places) % 2
+    return counts
+
+
 def count(codes: Codes, scopes: Sequence[Sequence[int]], sizes: Sequence[int]) -> list[Floats]:
     """For each scope, a table that counts the rows in which none of its variables is blank.
 
@@ -161,7 +182,7 @@ def count(codes: Codes, scopes: Sequence[Sequence[int]], sizes: Sequence[int]) -
             places = cell_places(block, scope, sizes)
             if blanks := [variable for variable in scope if gappy[variable]]:
                 places = places[block[blanks].min(axis=0) >= 0]
-            table += np.bincount(places, minlength=table.size).reshape(table.shape)
+            table += _histogram(places, table.size).reshape(table.shape)
         return table
 
     return map_threads(count_one, scopes) if codes.shape[1] > 10_000 else list(map(count_one, scopes))
