@@ -137,6 +137,19 @@ def test_interleaved_sequences_are_tracked_apart(seed, method):
                 assert found.to_numpy() == pytest.approx(alone.to_numpy(), abs=1e-11)
 
 
+@pytest.mark.parametrize("size", [4, 7, 24, 27])
+def test_hidden_markov_models_of_every_size_equal_their_unrolling(size):
+    random = np.random.default_rng(size)
+    shapes = ((size, ()), (size, size), (3, size))
+    model = DynamicNetwork.hidden_markov(*(random.dirichlet(np.ones(n), rows) for n, rows in shapes))
+    rows = [{"observation": symbol} for symbol in "20112"]
+    network, seen = model.unroll(5), findings(rows)
+    for step, beliefs in enumerate(model.smooth(rows)):
+        assert_step(beliefs, network.query(given=seen), step)
+    best = network.most_probable(given=seen)
+    assert model.most_likely_path(rows).log_probability == pytest.approx(best.log_probability)
+
+
 def test_the_umbrella_world():
     world, days = umbrella(), ["umbrella", "umbrella", "none", "umbrella", "umbrella"]
     assert world.smooth(days[:2]).marginals["state"]["rain"] == pytest.approx([0.883, 0.883], abs=5e-4)

@@ -8,7 +8,7 @@ worked out again from the one before it, so only those are kept.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -98,7 +98,10 @@ class Chain:
             log_scales[rows], parts = network.engine.batch(patterns[rows, 1:], scopes)
             joints[rows] = np.concatenate([part.reshape(len(rows), size, size, -1) for part in parts], axis=3)
         given_pair = joints[..., 1:] / np.where(joints[..., :1] > 0, joints[..., :1], 1)
-        tables = Tables(patterns, joints[..., 0].copy(), log_scales + math.log(size), given_pair)
+        log_scales += math.log(size)
+        absorbed = np.where(log_scales > -30, log_scales, 0)  # which saves adding them at every step
+        moves = joints[..., 0] * np.exp(absorbed)[:, None, None]
+        tables = Tables(patterns, moves, log_scales - absorbed, given_pair)
         if key:
             if len(model.remembered) >= _REMEMBERED or joints.size > _REMEMBERED_ENTRIES:
                 model.remembered.clear()
@@ -123,7 +126,8 @@ class Chain:
             patterns, codes = self._patterns(block)
             tables = self._tabulate(patterns)
         likelihoods, offsets, _ = self.model.readings
-        readings = self.steps.cases[block].T[self.sensors] + offsets[self.sensors, None]
+        readings = self.steps.cases[block].T[self.sensors]
+        readings += offsets[self.sensors, None]
         return Links(tables.moves, codes, likelihoods, np.ascontiguousarray(readings)), tables
 
     # Passes
@@ -141,7 +145,8 @@ class Chain:
             logs[0], with_logs = log_belief, links._replace(likelihoods=log(links.likelihoods))
             if (step := kernels.forward_logs(with_logs, beliefs, logs, totals)) >= 0:
                 raise self.model.impossible(self.steps, block.start + step)
-        totals += tables.log_scales.take(links.codes)
+        if tables.log_scales.any():
+            totals += tables.log_scales.take(links.codes)
         return Filtered(beliefs, logs, totals)
 
     def _there_and_back(
@@ -243,11 +248,12 @@ class Chain:
             kernels.trace_back(in_logs(links, tables), scores, part)
             if self.width:
                 further[block] = tables.given_pair.argmax(axis=3)[links.codes, part[:-1], part[1:]]
-        states = {at: model.places([at]).take(path[1:]) for at in model.carried if at in self.targets}
+        carried = np.unravel_index(path[1:], model.shape) if len(model.shape) > 1 else [path[1:]]
+        states: dict[int, Any] = dict(zip(model.carried, carried, strict=True))
         if self.width:
             shape = [model.sizes[at] for at in self.further]
             states.update(zip(self.further, np.unravel_index(further, shape), strict=True))
-        return log_joint, [states[at].astype(np.int32) for at in self.targets]
+        return log_joint, [states[at].astype(np.int32, copy=False) for at in self.targets]
 
     def _family_counts(self, network: Network, patterns: Codes, pairs: Floats, moves: Floats) -> list[Floats]:
         """Share the counts of pairs out among the tables, in one query where the pattern is a variable.

@@ -55,7 +55,7 @@ def _push(belief: Floats, move: Floats, out: Floats) -> None:
             out[j] += a * first[j]
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@kernel()
 def forward(links: Links, beliefs: Floats, totals: Floats) -> float:
     """Filter, noting each step's total. Returns the least probability above 0 that any state had."""
     least = 1.0
@@ -69,11 +69,11 @@ def forward(links: Links, beliefs: Floats, totals: Floats) -> float:
         total, smallest = 0.0, 1.0
         for j in range(len(now)):
             total += now[j]
-            smallest = min(smallest, now[j] if now[j] > 0 else 1.0)
+            smallest = now[j] if (now[j] > 0) & (now[j] < smallest) else smallest
         if not total > _TINY:
             return 0.0
         totals[t], scale = total, 1 / total
-        least = min(least, smallest * scale)
+        least = smallest * scale if smallest * scale < least else least
         for j in range(len(now)):
             now[j] *= scale
     return least
@@ -187,24 +187,46 @@ def look_back(
                 before[i] += rescued[i]
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@kernel(inner=True)
+def _max(first: float, second: float) -> float:
+    """One instruction, where `max` also looks out for NaN."""
+    return first if first > second else second
+
+
+@kernel(inner=True)
+def _push_best(scores: Floats, move: Floats, out: Floats) -> None:
+    """`_push` with maxima for sums, and sums for products."""
+    size = len(out)
+    if size < _LONG:
+        for block in range(size // 4):
+            a = b = c = d = -math.inf
+            for i in range(size):
+                score, row = scores[i], move[i]
+                a, b = _max(a, score + row[_at(4 * block)]), _max(b, score + row[_at(4 * block + 1)])
+                c, d = _max(c, score + row[_at(4 * block + 2)]), _max(d, score + row[_at(4 * block + 3)])
+            out[_at(4 * block)], out[_at(4 * block + 1)] = a, b
+            out[_at(4 * block + 2)], out[_at(4 * block + 3)] = c, d
+        for j in range(size - size % 4, size):
+            a = -math.inf
+            for i in range(size):
+                a = _max(a, scores[i] + move[i, _at(j)])
+            out[_at(j)] = a
+        return
+    for j in range(size):
+        out[j] = -math.inf
+    for i in range(size):
+        score, row = scores[i], move[i]
+        for j in range(size):
+            out[j] = _max(out[j], score + row[j])
+
+
+@kernel()
 def best_scores(links: Links, scores: Floats) -> None:
     """Viterbi's pass, on logarithms: the best path's score to each state. The way there is found later."""
     size = scores.shape[1]
     for t in range(len(links.codes)):
-        before, now, move = scores[t], scores[t + 1], links.moves[links.codes[t]]
-        for j in range(size):
-            now[j] = -math.inf
-        for i in range(0, size - 3, 4):
-            a, b, c, d = before[i], before[i + 1], before[i + 2], before[i + 3]
-            first, second, third, fourth = move[i], move[i + 1], move[i + 2], move[i + 3]
-            for j in range(size):
-                best = max(max(a + first[j], b + second[j]), max(c + third[j], d + fourth[j]))
-                now[j] = max(now[j], best)
-        for i in range(size - size % 4, size):
-            a, first = before[i], move[i]
-            for j in range(size):
-                now[j] = max(now[j], a + first[j])
+        now = scores[t + 1]
+        _push_best(scores[t], links.moves[links.codes[t]], now)
         for sensor in range(len(links.readings)):
             row = links.likelihoods[links.readings[sensor, t]]
             for j in range(size):
