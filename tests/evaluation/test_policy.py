@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
 import deciban as db
-from benchmarks.policies import policy_on_test, read, shifted
+from benchmarks.policies import policy_on_test, read, redrawn, shifted
 from deciban.classify.evaluation import evaluate
 from deciban.classify.policy import LeastCost, find_threshold
 from deciban.classify.priors import estimated_prior
@@ -208,6 +208,12 @@ def test_the_promise_holds_on_real_data(data, name, goal):
     found = policy_on_test(train, test, goal, recalibrate=drifting)
     assert found.accuracy >= goal
     assert found.share_decided > 0.25
+
+
+def test_weights_that_fit_a_small_table_too_well_do_not_break_the_promise(data):
+    broken, decided = redrawn(data, "adult", 300, 0.9, runs=12)
+    assert broken <= 1 / 12
+    assert decided > 0.4
 
 
 def test_an_estimated_prior_gains_nearly_as_much_as_the_true_one(data):
