@@ -161,6 +161,12 @@ def test_counts_after_em_are_worth_what_the_estimates_vary():
     assert 0.8 < np.std(errors) < 1.2
 
 
+def test_records_do_not_pin_down_a_hidden_cause_with_one_effect():
+    truth = Network([binary("h", [0.3, 0.7]), copying("a", "h", 0.9)])
+    learnt = truth.learn(truth.sample(5000).drop("h"), row_weight=5)
+    assert learnt.counts["h"].sum() < 50
+
+
 def test_counts_survive_yaml_and_other_formats_say_that_they_drop_them(tmp_path):
     network = Network.load(LEARNT)
     assert network.counts["fever"].tolist() == [[9, 3], [4, 28]]

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from deciban.network.network import Network
 
 _RESTARTS = 5
-_ENTRIES_AT_ONCE = 2**21
 _ROUNDING = 1e-13  # of the objective, as a share of it
 _LONGEST_LEAP = 4.0  # in a probability's logarithm
 
@@ -114,7 +113,7 @@ class Problem:
         self.prior = self.expected * flatten(weights).repeat(self.layout.widths)
         self.seen = self.settled = flatten(count(codes, scopes, sizes))
         self.cases, self.repeats = np.empty((0, len(sizes)), np.int32), np.empty(0)
-        self._unanchored = np.zeros(len(self.expected), np.bool_)
+        self.unanchored = np.zeros(len(self.expected), np.bool_)
         if codes.min() >= 0:
             return
         relevant = _relevant(network, codes >= 0)
@@ -125,7 +124,7 @@ class Problem:
         unanchored = np.logical_and(
             relevant.any(axis=1), [not one.any() for one in self.layout.split(self.seen)]
         )
-        self._unanchored = unanchored.repeat([table.size for table in tables])
+        self.unanchored = unanchored.repeat([table.size for table in tables])
 
     def _infer(self, tables: Floats, repeats: Floats) -> tuple[Floats, Floats]:
         if not len(repeats):
@@ -149,7 +148,7 @@ class Problem:
         support = self.expected * (self.layout.row_sums(self.prior) == 0) if len(self.cases) else 0
         tables = self.maximise(self.seen + support)
         if generator:
-            shaken = self._unanchored if self._unanchored.any() else True
+            shaken = self.unanchored if self.unanchored.any() else True
             noise = np.where(shaken, generator.exponential(size=len(tables)), 1)
             tables = self.layout.normalised(tables * noise, tables)
         point = self.expect(tables)
@@ -194,39 +193,9 @@ class Problem:
         if not len(self.cases):
             point = self.start()
             return [Run(point, [point.objective], True)]
-        restarts = _RESTARTS * bool(self._unanchored.any()) if effort.restarts is None else effort.restarts
+        restarts = _RESTARTS * bool(self.unanchored.any()) if effort.restarts is None else effort.restarts
         generator = np.random.default_rng(effort.seed)
         return [
             self.climb(self.start(generator if at else None), effort, f"EM, start {at + 1} of {restarts + 1}")
             for at in range(restarts + 1)
         ]
-
-    def informative(self, point: Point) -> Floats:
-        """The expected counts, with each row scaled down to the cases that it is really worth.
-
-        A guessed cell tells less than a seen one. The share that is kept is the sum of the records' squared
-        scores (their observed information), over what it would be with no blanks.
-        """
-        if not len(self.cases):
-            return point.counts
-        layout, tables = self.layout, point.tables
-
-        def squared_scores(counts: Floats) -> Floats:
-            return counts * (1 - tables) ** 2 + (layout.row_sums(counts) - counts) * tables**2
-
-        observed, engine = squared_scores(self.settled), self.engine.with_tables(layout.split(tables))
-        step = max(32, _ENTRIES_AT_ONCE // len(tables))
-        for begin in range(0, len(self.cases), step):
-            families = engine.batch(self.cases[begin : begin + step], engine.factor_scopes)[1]
-            for total, table, family in zip(
-                layout.split(observed), layout.split(tables), families, strict=True
-            ):
-                family = np.moveaxis(family, 0, -1)  # as it lies in memory
-                scores = family - table[..., None] * family.sum(axis=-2, keepdims=True)
-                total += np.einsum("...c,...c,c->...", scores, scores, self.repeats[begin : begin + step])
-        complete = layout.row_sums(squared_scores(point.counts))
-        share = np.divide(layout.row_sums(observed), complete, out=np.zeros(len(tables)), where=complete > 0)
-        # What was seen outright counts in full, also in a row that is certain and so has no scores.
-        outright = layout.row_sums(self.seen) / np.maximum(layout.row_sums(point.counts), 1e-300)
-        worth: Floats = point.counts * np.maximum(share, outright).clip(0, 1)
-        return worth

@@ -7,6 +7,7 @@ import numpy as np
 
 from deciban.errors import DecibanError, listing
 from deciban.network.learning.em import Effort, Problem, Run
+from deciban.network.learning.information import informative_counts
 from deciban.network.learning.priors import Prior
 from deciban.network.learning.records import Records, read_records
 from deciban.network.learning.report import Report, Search, disagreements
@@ -37,7 +38,7 @@ def fit(
     problem = Problem(network, codes, prior.tables(network), prior.weights(network))
     runs = problem.solve(effort)
     run, split = _best(runs), problem.layout.split
-    counts = problem.informative(run.end)
+    counts = informative_counts(problem, run.end)
     weights = [np.asarray(table.sum(axis=-1)) for table in split(problem.prior + counts)]
     nodes = [
         node._replace(table=table, weights=weight)
