@@ -6,7 +6,6 @@ The peer is scikit-learn's plain pipeline behind the same routes, guard, JSON li
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -66,11 +65,11 @@ def serve_peer(path):
     from deciban.server.app import build_app
     from deciban.server.guard import Access
     from deciban.server.live import LiveModel
-    from deciban.server.running import server_for
+    from deciban.server.running import listen, server_for, url_of
 
     app = build_app(LiveModel(path, PipelineService), Access())
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        print(f"http://127.0.0.1:{listener.getsockname()[1]}/", file=sys.stderr, flush=True)
+    with listen("127.0.0.1", 0) as listener:
+        print(url_of(listener), file=sys.stderr, flush=True)
         server_for(app).run([listener])
 
 

@@ -1,6 +1,5 @@
 """Ways to reach an app."""
 
-import socket
 import threading
 import time
 from contextlib import contextmanager
@@ -8,18 +7,18 @@ from contextlib import contextmanager
 from starlette.testclient import TestClient
 
 from deciban.server import create_app
-from deciban.server.running import server_for
+from deciban.server.running import listen, server_for, url_of
 
 
 @contextmanager
 def running(app):
     """Yield the URL at which an app is being served."""
     server = server_for(app)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            yield url_of(listener)
         finally:
             server.should_exit = True
             thread.join()

@@ -105,6 +105,7 @@ def test_a_model_of_counts_takes_arrays(tmp_path):
         (b'["a"]', 422, "Send an object"),
         (b"{}", 422, 'Give either "rows"'),
         (b'{"roes": []}', 422, "Did you mean 'rows'?"),
+        (b'{"row": [1, 2, 3, 4, 5, 6]}', 422, "6 cells"),
         (b'{"rows": "a"}', 422, "Make it a JSON array"),
         (b'{"rows": ["a", null]}', 422, "Row 2 is a JSON null"),
         (b'{"rows": [{"subjcet": "a"}]}', 422, "Did you mean 'subject'?"),

@@ -23,6 +23,8 @@ def read_rows(rows: list[Any], layout: Layout) -> Rows:
         )
     if (width := layout.columns[0].width) and forms != {list}:
         raise DecibanError(f"This model takes each row as an array of {width:,} counts.")
+    if forms == {list} and (longest := max(map(len, rows))) > (most := width or len(layout.columns)):
+        raise DecibanError(f"A row has {longest:,} cells, but the model has only {most:,} columns.")
     if forms == {str} and not only_text(layout) and len(layout.used) > 1:
         names = listing(column.name for column in layout.used)
         raise DecibanError(f"A row is a bare text. This model takes objects with the columns {names}.")

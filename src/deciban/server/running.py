@@ -1,6 +1,5 @@
 """Listening on a port."""
 
-import gc
 import os
 import socket
 from collections.abc import Callable, Iterable
@@ -29,28 +28,39 @@ def serve(
 
     Port 0 picks a free one. A host beyond loopback is refused without a token.
     """
-    address = listening_address(host, token)
+    address = str(listening_address(host, token))
     if not 0 <= port < 2**16:
         raise DecibanError(f"The port is {port}. Give one from 1 to 65535, or 0 for any free one.")
     app = create_app(path, token=token, allowed_hosts=allowed_hosts)
-    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+    with listen(address, port) as listener:
+        if ready:
+            ready(url_of(listener))
+        server_for(app).run([listener])
+
+
+def listen(address: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((str(address), port), family=family)
+        listener = socket.create_server(
+            (address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET
+        )
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        raise DecibanError(f"Cannot listen on {host}, port {port}: {cause}. Choose another.") from None
-    with listener:
-        if ready:
-            name = f"[{address}]" if address.version == 6 else address
-            ready(f"http://{name}:{listener.getsockname()[1]}/")
-        gc.collect()  # of what loading left, which would otherwise pause an early request
-        server_for(app).run([listener])
+        raise DecibanError(f"Cannot listen on {address}, port {port}: {cause}. Choose another.") from None
+    # Connections inherit this. Without it, each reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    return f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/"
 
 
 def server_for(app: ASGIApp) -> uvicorn.Server:
     """Without an access log, which would cost more than most answers do."""
     config = uvicorn.Config(
         app,
+        loop="asyncio",  # uvloop accepts one connection a turn, so under load new ones wait for seconds
         ws="none",
         log_level="warning",
         access_log=False,

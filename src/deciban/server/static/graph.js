@@ -4,7 +4,8 @@ import { fill, make, percent, setShare } from "./parts.js";
 
 // In pixels. The style sheet takes the cards' sizes from here.
 const SIZE = { width: 164, title: 26, state: 20, foot: 6 };
-const [PITCH, LAYER_GAP, MARGIN, ARROW] = [182, 40, 16, 7];
+const [PITCH, MARGIN, ARROW] = [182, 16, 7];
+const [TIGHT_GAP, ROOMY_GAP, FEW_LAYERS] = [40, 68, 8];
 
 const heightOf = (variable) => SIZE.title + SIZE.state * variable.states.length + SIZE.foot;
 
@@ -60,11 +61,12 @@ export function makeCanvas(variables, cards, arrangement) {
   const { layers, across, arcs } = arrangement;
   const heights = [];
   variables.forEach((variable, at) => (heights[layers[at]] = Math.max(heights[layers[at]] ?? 0, heightOf(variable))));
+  const gap = heights.length > FEW_LAYERS ? TIGHT_GAP : ROOMY_GAP;
   const tops = [MARGIN];
-  for (const height of heights) tops.push(tops.at(-1) + (height ?? 0) + LAYER_GAP);
+  for (const height of heights) tops.push(tops.at(-1) + (height ?? 0) + gap);
   const pixels = (place) => MARGIN + place * PITCH;
   const width = pixels(Math.max(...across.map((place) => place + 0.5), ...arcs.flatMap((arc) => arc[2]))) + MARGIN;
-  const height = tops.at(-1) - LAYER_GAP + MARGIN;
+  const height = tops.at(-1) - gap + MARGIN;
   canvas.style.setProperty("--canvas-width", `${width}px`);
   canvas.style.setProperty("--canvas-height", `${height}px`);
 
@@ -74,7 +76,7 @@ export function makeCanvas(variables, cards, arrangement) {
     let line = `M${x},${tops[layers[parent]] + heightOf(variables[parent])}`;
     [...bends.map(pixels), pixels(across[child]) + entering[at]].forEach((next, step) => {
       const bottom = tops[layers[parent] + step + 1];
-      const [top, end] = [bottom - LAYER_GAP, step === bends.length ? bottom - ARROW : bottom];
+      const [top, end] = [bottom - gap, step === bends.length ? bottom - ARROW : bottom];
       const middle = (top + end) / 2;
       line += `V${top}C${x},${middle + 4} ${next},${middle - 6} ${next},${end}`;
       x = next;

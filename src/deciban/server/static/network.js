@@ -138,7 +138,8 @@ function makeBoard({ variables, arrangement }, cards, kept, problem) {
     const [across, down] = fitting();
     const whole = Math.min(across, narrow ? Infinity : down, ROOMY_ZOOM);
     setZoom(whole >= LEGIBLE_ZOOM ? whole : Math.max(LEGIBLE_ZOOM, Math.min(1, (view.offsetWidth - 18) / width)));
-    view.scrollTo((view.scrollWidth - view.clientWidth) / 2, 0);
+    const [card, frame] = [cards.get(kept.target).element, view].map((part) => part.getBoundingClientRect());
+    view.scrollBy(card.x - frame.x + (card.width - frame.width) / 2, card.y - frame.y + (card.height - frame.height) / 2);
   }
 
   const modes = ["Graph", "List"].map((name, at) => {
