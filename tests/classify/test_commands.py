@@ -97,6 +97,11 @@ def test_streaming_gives_the_same_model(cli, monkeypatch):
     assert np.array_equal(whole.predict_proba(rows), parts.predict_proba(rows))
 
 
+def test_files_must_have_the_same_columns(cli):
+    files = write("a.csv", "text,label\na b,x\nc d,y\n"), write("b.csv", "text,n,label\na,1,x\n")
+    assert all("'n'" in cli("train", *order, "-o", "model").err for order in (files, files[::-1]))
+
+
 def test_folders(cli, tmp_path):
     texts, labels = topics(30)
     for at, (text, label) in enumerate(zip(texts, labels, strict=True)):
@@ -148,6 +153,8 @@ def test_typed_labels_and_weights(cli):
     assert cli("update", "model", write("more.csv", "text,label\ne f,7\na,10\n")).status == 0
     model = db.Classifier.load("model")
     assert (model.classes_.tolist(), model.class_count_.tolist()) == ([2, 7, 10], [1, 1, 4])
+    assert cli("forget", "model", "rows.parquet").status == 0
+    assert db.Classifier.load("model").class_count_.tolist() == [1, 1]
 
 
 def test_predicting_and_explaining(cli):
@@ -181,8 +188,8 @@ def test_predicting_and_explaining(cli):
 
 def test_standard_input_takes_lines_or_a_table():
     piped("train", "-", "-o", "model", lines="message,label\ncheap meds,spam\nmeeting notes,ham\n")
-    answers = piped("predict", "model", lines="cheap, cheap\nnotes\n").splitlines()
-    assert [line.split(",")[-2] for line in answers] == ["prediction", "spam", "ham"]
+    answers = piped("predict", "model", lines="cheap, label, cheap\n\nnotes\n").splitlines()
+    assert [line.split(",")[-2] for line in answers] == ["prediction", "spam", "ham", "ham"]
     assert (
         piped("predict", "model", lines="id,message\n1,cheap\n").splitlines()[1].startswith("1,cheap,spam,")
     )

@@ -76,6 +76,17 @@ def test_roles_are_inferred_and_can_be_overridden():
     assert overridden.predict(rows.drop("answer", "ref")).shape == (300,)
 
 
+def test_identifiers_go_by_their_cells_as_well_as_their_names():
+    rng, (texts, labels) = np.random.default_rng(0), topics(300)
+    rows = {
+        "reason for no": texts,
+        "price index": rng.integers(200_000, size=300),
+        "sku": [f"{'XY' if label == 'c0' else 'AB'}-{n}" for n, label in enumerate(labels)],
+        "ticket_id": np.arange(300) * 9 // 10,
+    }
+    assert list(db.Classifier().fit(rows, labels).roles_.values()) == ["text", "number", "text", "ignored"]
+
+
 def test_letter_case_counts_only_where_training_told_categories_apart_by_it():
     def trained(first, second):
         return db.Classifier("multinomial").fit([{"c": first}] * 3 + [{"c": second}] * 3, list("aaabbb"))

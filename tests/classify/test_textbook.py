@@ -50,7 +50,7 @@ def test_gaussians():
 def test_a_missing_number():
     model = textbook([*G[0], [None]], [*G[1], "A"])
     assert chance_of_a(model, [2]) == pytest.approx(0.98794, abs=1e-5)
-    assert chance_of_a(model, [None]) == pytest.approx(3 / 5)
+    assert chance_of_a(model, [None]) == chance_of_a(model, [np.inf]) == pytest.approx(3 / 5)
 
 
 @pytest.mark.parametrize("value", [5, 0.1, 1e9 + 0.1])

@@ -97,6 +97,11 @@ def updated_weights(layout: Layout, tally: Tally, sample: Sample, old: Weights) 
     if not old.support:
         return first_weights(layout, tally, sample)
     new, left_out = _fit(layout, tally, sample, np.ones(len(sample), np.bool_), old, fresh=False)
+    if not new.support:
+        # Rows of one class can fit nothing. As they shift the shares, the usual weights become safer.
+        keep = float(1 - (sample.class_rows / tally.class_rows).max()) ** 2
+        usual = replace(_unfitted(layout, tally, old.unit), lengths=old.lengths, support=1 - keep)
+        return replace(blend(replace(old, support=keep), usual), support=old.support * keep), left_out
     # The old weights suit fewer counts than there are now, so they count for less as the model grows.
     before = 1 - sample.class_rows.sum() / tally.class_rows.sum()
     return blend(replace(old, support=old.support * before**2), new), left_out

@@ -279,7 +279,7 @@ def _add_gaussians(
     values: Floats, means: Floats, precisions: Floats, heights: Floats, scores: Floats, informed: Flags
 ) -> None:
     for row in range(len(values)):
-        if values[row] == values[row]:
+        if abs(values[row]) < np.inf:  # no Gaussian can weigh infinity, so it is a gap too
             informed[row] = True
             for label in range(len(means)):
                 distance = min(abs(values[row] - means[label]) * precisions[label], _FARTHEST)

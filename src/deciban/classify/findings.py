@@ -13,6 +13,7 @@ from deciban.errors import listing
 from deciban.views import percent
 
 _ROWS_TO_SUSPECT = 20
+_ROWS_A_LEVEL = 4
 _SUSPECT_ERRORS = 0.03  # as a share of the errors that guessing the commonest class makes
 _SEPARATED = 6  # standard deviations
 
@@ -20,6 +21,8 @@ _SEPARATED = 6  # standard deviations
 def _accuracy_alone(counts: Counts, total: float) -> float:
     """The share of rows whose level's commonest class is their own, even without them."""
     firsts = counts.firsts()
+    if len(firsts) * _ROWS_A_LEVEL > total:  # a few heavy rows could vouch for themselves
+        return 0.0
     best = np.maximum.reduceat(counts.values, firsts)
     return float(best[best - 1 > np.add.reduceat(counts.values, firsts) - best].sum() / total)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.classify.arrays import Floats, even_slices
-from deciban.classify.bag_terms import SCORES
+from deciban.classify.bag_terms import ALPHAS, SCORES
 from deciban.classify.design import Design
 from deciban.classify.weights import Terms, Weights
 from deciban.threads import map_threads
@@ -14,6 +14,8 @@ from deciban.threads import map_threads
 # A parameter costs half its stiffness times its squared distance from where it is anchored.
 _BAG_STIFFNESS, _LEVEL_STIFFNESS, _SHARED_STIFFNESS, _BIAS_STIFFNESS, _GAMMA_STIFFNESS = 1, 10, 1, 1, 10
 _PAIR_STIFFNESS = 20  # pairs are chosen on the rows that then weigh them, and so look better than they are
+_BACKWARDS_STIFFNESS = 100
+_ONE_ROW = np.log1p(1 / ALPHAS)  # the three scores of a feature that one row has had
 _ROWS_FOR_NEGATIVE_WEIGHTS = 1000
 _NEGLIGIBLE = -40.0  # lower scores would give denormal numbers, which are slow
 _FEWEST_ROWS_AT_ONCE = 64
@@ -191,6 +193,10 @@ def fit_weights(loss: Loss, terms: Terms, anchor: Weights, *, fresh: bool, fit_b
         growth = (stiffness * shared * away).sum() / ((stiffness * shared**2).sum() + _SHARED_STIFFNESS)
         away -= growth * shared
         penalty = ((stiffness * away**2).sum() + _SHARED_STIFFNESS * growth**2) / 2
+        # A feature that one row has had must not speak against that row's class.
+        backwards = np.minimum((point[terms.of_bags].reshape(-1, SCORES) * _ONE_ROW).sum(axis=1), 0)
+        gradient[terms.of_bags] += _BACKWARDS_STIFFNESS * np.outer(backwards, _ONE_ROW).ravel()
+        penalty += _BACKWARDS_STIFFNESS * (backwards**2).sum() / 2
         return value + penalty, steps.gradient(gradient + stiffness * away)
 
     options = {"maxiter": _MOST_STEPS, "maxcor": 30, "ftol": _TOLERANCE, "gtol": 1e-4}

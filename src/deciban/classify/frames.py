@@ -85,7 +85,13 @@ class Piece:
         wanted, here = [column.name for column in layout.used], self.frame.columns
         by_position = len(here) == len(layout.columns) and not set(wanted) <= set(here)
         if self.named and (layout.named or not by_position) and not self._is_bare_text(layout):
-            return match_columns(wanted, here, self.name)
+            try:
+                return match_columns(wanted, here, self.name)
+            except DecibanError as error:
+                lacking = str(error).partition(" Choose from")[0]
+                raise DecibanError(
+                    f"{lacking} The model needs {listing(wanted)}; empty cells will do."
+                ) from None
         if self._is_bare_text(layout):
             return {wanted[0]: here[-1]}
         if len(here) == len(layout.columns):

@@ -82,6 +82,8 @@ def _nameable(model: Model) -> Iterator[_Named]:
 def _strongest(model: Model, top: int) -> dict[Label, list[Clue]]:
     found: list[list[Clue]] = [[] for _ in model.tally.classes]
     for names, features, classes, values, totals, size in _nameable(model):
+        if not len(values):
+            continue
         elsewhere = np.bincount(features, values)[features] - values
         # One row's worth of smoothing, shared by the sides' sizes, so that rare features cannot lead.
         share = totals[classes] / totals.sum()

@@ -5,6 +5,7 @@ of the data anywhere: `LabelledFile.reduce` is the one place that says where.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -22,7 +23,7 @@ from deciban.classify.sources import Progress, Typed
 from deciban.classify.tally import Tally, add_tallies, count_rows, sum_tallies
 from deciban.errors import DecibanError, listing
 from deciban.files import StrPath
-from deciban.tables import ReadOptions, Spellings, TableFile, as_text, match_columns
+from deciban.tables import ReadOptions, Spellings, TableFile, as_text, fold_one, match_columns
 from deciban.tables.names import row_name
 from deciban.tables.options import AUTOMATIC
 from deciban.views import plural
@@ -30,6 +31,7 @@ from deciban.views import plural
 Result = TypeVar("Result")
 
 _KEPT_IN_MEMORY = 128 << 20  # bytes: a smaller table is parsed only once
+_GAP_MARK = re.compile(r"(?i)#?n/a|null|nan|[-?.]+")
 _MOST_SPELLINGS = 5000  # a column with more values is no category whose spellings are worth a note
 
 
@@ -122,6 +124,11 @@ def survey_pieces(
         names = [name for name in piece.frame.columns if name not in taken] if typing else []
         chosen = chosen_roles(roles if typing else None, names, piece.name)
         known = found.columns if found else dict.fromkeys(names)
+        if extra := sorted(set(names) - set(match_columns(known, names, piece.name).values())):
+            raise DecibanError(
+                f"{piece.name} has the columns {listing(extra)}, which the first file lacks. Give every file "
+                "the same columns."
+            )
         columns = {
             name: known.get(name) or piece.type_column(name, chosen.get(name))
             for name in names
@@ -198,12 +205,21 @@ class LabelledFile:
         self._frames: list[Piece] | None = None
 
     @property
-    def label(self) -> str:
+    def label(self) -> str | None:
         return self.labelling.label
+
+    @property
+    def weight(self) -> str | None:
+        return self.labelling.weight
 
     @cached_property
     def tables(self) -> list[TableFile]:
         return [TableFile(path, self.options) for path in self.paths]
+
+    def weigh_by(self, name: str) -> None:
+        """Take the weights from this column, if the first file has it."""
+        if fold_one(name) in map(fold_one, self.tables[0].columns):
+            self.labelling = replace(self.labelling, weight=name)
 
     def pieces(self, stage: str) -> Iterator[Piece]:
         if self._frames is not None:
@@ -277,16 +293,20 @@ class LabelledFile:
         skipped = found.rows - sum(
             count for spelling, count in found.labels.counts.items() if spelling in names
         )
+        marks = sorted(
+            {label for label in names.values() if isinstance(label, str) and _GAP_MARK.fullmatch(label)}
+        )
         notes = [
             *self.reader_notes(),
             f"Skipped {plural(skipped, 'row')} with no label in {self.labelling.label!r}."
             if skipped
             else None,
             found.labels.note(self.labelling.label),
+            marks and f"These labels look like gaps, but were learnt as classes: {listing(marks)}.",
             *(
                 spellings.note(name)
                 for name, spellings in found.spellings.items()
                 if spellings and layout.roles.get(name) == "category"
             ),
         ]
-        return skipped, [note for note in notes if note]
+        return skipped, [str(note) for note in notes if note]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.belief import Costs
+from deciban.classify.arrays import Floats
 from deciban.classify.calibration import first_weights, recalibrated_weights, seem_learnt, updated_weights
 from deciban.classify.findings import findings
 from deciban.classify.layout import Kind, Layout
@@ -46,12 +47,22 @@ class Outcome(NamedTuple):
     report: Later[Report]
 
 
+def _is_lopsided(added: Floats, now: Floats) -> bool:
+    """Whether many rows came, but none of classes that make up much of the model."""
+    return bool(min(added.sum(), now[added == 0].sum()) > now.sum() / 20)
+
+
 def _report(
     action: str, model: Model, source: Source, sample: Sample, left_out: Later[LeftOut] | None
 ) -> Outcome:
     (skipped, notes), rows = source.remarks(model.layout), sample.count
     if model.policy and action in ("Added", "Forgot"):
         model = replace(model, policy=model.policy.after_change())
+
+    if action == "Added" and model.weights and _is_lopsided(sample.class_rows, model.tally.class_rows):
+        notes.append(
+            "These rows lack some classes, so the weights may be off. Calibrate on rows of all classes."
+        )
 
     def make() -> Report:
         judged = left_out.get() if left_out and len(model.tally.classes) > 1 else None
@@ -123,6 +134,7 @@ def start(settings: Settings, source: Source, *, refuse_one_class: bool) -> Outc
         Later(lambda: sample_words(layout, sample)),
         None,
         source.label,
+        source.weight,
     )
     return _report("Learnt", _with_policy(model, settings, left_out), source, sample, left_out)
 

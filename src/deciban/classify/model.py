@@ -52,6 +52,7 @@ class Model:
     words: Later[Words]
     policy: Policy | None = None
     label: str | None = None  # the column that the labels came from
+    weight: str | None = None  # and that of the weights
 
     @cached_property
     def labels(self) -> NDArray[Any]:

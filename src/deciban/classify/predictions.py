@@ -120,7 +120,10 @@ class Predictions:
 
     def answered(self) -> Iterable[tuple[pl.DataFrame, int]]:
         for piece, rows in self._pieces("Predicting"):
-            self.notes += self._model.model_.notes_on(rows)
+            partial = self._model.model_.notes_on(rows)
+            self.notes += partial + ["The policy was set on whole rows."] * bool(
+                partial and self._model.policy_
+            )
             yield self.columns.added_to(piece, rows)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -135,13 +138,15 @@ class Predictions:
             )
 
 
-def explain_row(model: Classifier, table: TableFile, row: int | None = None, prior: Prior = None) -> Belief:
+def explain_row(
+    model: Classifier, table: TableFile | list[str], row: int | None = None, prior: Prior = None
+) -> Belief:
     """Explain one of a file's rows, counting from 1 under the header; or its only row."""
-    log_prior, start, found = Predictions(model, table, prior=prior).columns.log_prior, 0, None
-    for piece in read_pieces(table):
-        if 0 <= (at := (row or 1) - 1 - start) < piece.frame.height:
-            found = piece.rows(model.layout_)[at : at + 1]
-        start += piece.frame.height
+    predictions, start, found = Predictions(model, table, prior=prior), 0, None
+    for _, rows in predictions._pieces("Reading"):
+        if 0 <= (at := (row or 1) - 1 - start) < rows.count:
+            found = rows[at : at + 1]
+        start += rows.count
     if found is None or (row is None and start > 1):
-        raise DecibanError(f"{table.name} has {plural(start, 'row')}. Choose one of them with --row.")
-    return model.model_.explain(found, log_prior)
+        raise DecibanError(f"The input has {plural(start, 'row')}. Choose one of them with --row.")
+    return model.model_.explain(found, predictions.columns.log_prior)

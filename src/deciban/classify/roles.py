@@ -13,11 +13,10 @@ from deciban.classify.tokens import tokenize
 from deciban.errors import DecibanError, listing
 
 _IDENTIFIER = "an identifier"
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr|num|number|key|index|uuid|guid|ref)\.?$|^#$|^unnamed)|[a-z]I[dD]$"
-)
+_SURE_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(#|index|key)$|^unnamed)|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|key|ref)\.?$")
 _TEXT_NAME = re.compile(r"(?i)\s*(text|message|body|comment|review|description)\s*")
-_CODE = re.compile(r"(?=.*\d)[\w.:#+={}/-]{1,64}")
+_CODE = re.compile(r"(?=.*\d)[\w.:#+={}-]{1,64}")
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20
 _VALUES_READ = 200
@@ -31,6 +30,8 @@ def _is_serial(name: str, numbers: Floats) -> bool:
     if len(numbers) < 2 or (numbers % 1).any():
         return False
     repeats = len(numbers) - len(np.unique(numbers))
+    if _SURE_ID_NAME.search(name.strip()):
+        return repeats < len(numbers) / 2
     if repeats > (1 - _NEARLY_ALL) * len(numbers):
         return False
     by_chance = len(numbers) ** 2 / (2 * (float(numbers.max()) - float(numbers.min()) + 1))
@@ -51,15 +52,26 @@ def _string_role(column: Column, sample: Sample, alone: bool) -> Column:
     unique = len(firsts) >= _NEARLY_ALL * (digests != 0).sum() and len(firsts) > rows / 4
     if _TEXT_NAME.fullmatch(column.name):
         return replace(column, role="text")
-    if unique and not alone and (_ID_NAME.search(column.name.strip()) or (is_code and rows >= _ENOUGH_ROWS)):
+    varied, name = len(firsts) > rows / 2, column.name.strip()
+    looks_it = _ID_NAME.search(name) or (is_code and rows >= _ENOUGH_ROWS and not _has_kinds(values))
+    if (
+        not alone
+        and words < 3
+        and ((unique and looks_it) or ((unique or varied) and _SURE_ID_NAME.search(name)))
+    ):
         return replace(column, role="ignored", reason=_IDENTIFIER)
-    varied = len(firsts) > rows / 2
     is_text = (
         (words >= _WORDS_IN_A_SENTENCE and (alone or len(firsts) > _ENOUGH_ROWS))
         or (words >= 2 and (varied or alone or len(firsts) > _MANY_PHRASES) and not is_code)
         or (varied and (alone or rows >= _ENOUGH_ROWS))
     )
     return replace(column, role="text") if is_text else column
+
+
+def _has_kinds(codes: list[str]) -> bool:
+    """Whether codes start with one of a few prefixes, as AB-123 and XY-456 do."""
+    prefixes = {match and match[0] for match in map(re.compile(r"[A-Za-z]+[-_.:#]").match, codes)}
+    return None not in prefixes and 1 < len(prefixes) <= len(codes) / 5
 
 
 def _word_count(value: str) -> float:

@@ -40,6 +40,10 @@ class Source(Protocol):
     def label(self) -> str | None:
         """The name of the labels' column, if they have one."""
 
+    @property
+    def weight(self) -> str | None:
+        """And that of the weights'."""
+
     def survey(
         self, classes: Sequence[Label], roles: Mapping[str, str] | None, *, typing: bool
     ) -> Typed | None:
@@ -188,7 +192,7 @@ class Unlabelled:
 class InMemory:
     """Rows, labels and weights as Python objects."""
 
-    label = None
+    label = weight = None
 
     def __init__(self, rows: Any, labels: Any, weights: Any = None) -> None:
         self.unlabelled = Unlabelled(rows)

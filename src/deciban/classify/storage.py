@@ -68,6 +68,7 @@ def save_model(model: Model, path: StrPath) -> None:
         "weights": weights and {name: np.asarray(value).tolist() for name, value in asdict(weights).items()},
         "policy": model.policy and model.policy.to_dict(),
         "label": model.label,
+        "weight": model.weight,
     }
     arrays: Arrays = {
         "description": _as_json(description),
@@ -245,11 +246,13 @@ def load_model(path: StrPath) -> Model:
         weights = _weights(data["weights"], layout, len(tally.classes)) if layout.kind == "default" else None
         policy = policy_from_dict(data["policy"]) if data["policy"] else None
         if isinstance(policy, Threshold):
-            figures = policy.min_accuracy, policy.threshold or 0, policy.share_decided, policy.accuracy or 0
+            optional = [figure for figure in (policy.threshold, policy.accuracy) if figure is not None]
+            figures = policy.min_accuracy, policy.share_decided, *optional
             _require(all(0 <= figure <= 1 + 1e-9 for figure in figures), "thresholds")
-        _require(0 <= alpha < np.inf and isinstance(data["label"], str | None), "settings")
+        columns = data["label"], data["weight"]
+        _require(0 <= alpha < np.inf and all(isinstance(name, str | None) for name in columns), "settings")
         return Model(
-            layout, alpha, tally, weights, Later(lambda: _words(words, layout, path)), policy, data["label"]
+            layout, alpha, tally, weights, Later(lambda: _words(words, layout, path)), policy, *columns
         )
     except _MALFORMED as error:
         raise _damaged(

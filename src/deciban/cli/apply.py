@@ -1,10 +1,10 @@
 """The commands that use a classifier."""
 
+import io
 import os
 import re
 import sys
-from dataclasses import replace
-from io import BufferedReader
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -28,7 +28,6 @@ Priors = Annotated[
     Parameter(help="CLASS=SHARE sets a base rate (repeatable); 'estimate' estimates them all from the rows."),
 ]
 _FROM_ZERO, _FROM_ONE = validators.Number(gte=0), validators.Number(gte=1)
-_NO_DELIMITER = "\x1f"
 _START = 4096  # bytes
 
 
@@ -45,25 +44,41 @@ def _is_bare_lines(model: "Classifier", file: str) -> bool:
     if len(model.layout_.used) > 1 or not (file == "-" or (file.endswith(".txt") and Path(file).is_file())):
         return False
     if file == "-":
-        start = cast(BufferedReader, sys.stdin.buffer).peek(_START)[:_START]
+        start = cast(io.BufferedReader, sys.stdin.buffer).peek(_START)[:_START]
     else:
         with open(file, "rb") as opened:
             start = opened.read(_START)
     lines = start.decode("utf-8-sig", "replace").splitlines()[:10]
-    cells = [{cell.strip('" ').casefold() for cell in re.split("[,;|\t]", line)} for line in lines]
+    rows = [[cell.strip('"').casefold() for cell in re.split("[,;|\t]", line.strip())] for line in lines]
     names = {name.strip().casefold() for name in (*model.roles_, model.model_.label or "label")}
-    is_table = b"\0" in start or start.lstrip().startswith(b'{"') or any(names & line for line in cells)
-    return not is_table
+    # A header is the first line; or, under a title, a line of several cells with a like one after it.
+    headers = rows[:1] + [row for row, after in pairwise(rows) if len(after) >= len(row) > 1]
+    return not (
+        b"\0" in start or start.lstrip().startswith(b'{"') or any(names & set(row) for row in headers)
+    )
 
 
-def open_rows(model: "Classifier", file: str | None, reading: ReadFlags) -> "TableFile":
+def _read_lines(file: str, encoding: str | None) -> list[str]:
+    """Blank lines are rows too, so that the answers stay beside their texts."""
+    content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    try:
+        return [
+            line.removesuffix("\n") for line in io.TextIOWrapper(io.BytesIO(content), encoding or "utf-8-sig")
+        ]
+    except UnicodeError:
+        raise DecibanError(f"The lines are not in {encoding or 'UTF-8'}. Give their --encoding.") from None
+
+
+def open_rows(model: "Classifier", file: str | None, reading: ReadFlags) -> "TableFile | list[str]":
     from deciban.tables import TableFile
 
     if file is None and sys.stdin.isatty():
         raise DecibanError("There are no rows. Give a file, --text, or rows on standard input.")
     file, options = file or "-", reading.options()
     if options.header_row is None and options.delimiter is None and _is_bare_lines(model, file):
-        options = replace(options, header_row=0, delimiter=_NO_DELIMITER, quotes=False)
+        if lines := _read_lines(file, options.encoding):
+            return lines
+        raise DecibanError("The input is empty. Give a file, --text, or rows on standard input.")
     return TableFile(file, options, labelled=False)
 
 
@@ -160,6 +175,8 @@ def explain(
         from deciban.classify.predictions import explain_row
 
         belief = explain_row(classifier, open_rows(classifier, given, reading), row, read_prior(prior))
+    elif given and re.fullmatch(r"\S+\.(csv|tsv|xlsx|parquet|jsonl|gz)", given):
+        raise DecibanError(f"There is no file {given}. To explain those words, give them as --text.")
     else:
         belief = classifier.explain(text or given or "", read_prior(prior))
     if against is not None:

@@ -171,7 +171,10 @@ def _changing(verb: Callable[["Classifier", "LabelledFile"], object], text: str)
         _check_output(output or model)
         with locked(output or model):  # so that two changes at once do not lose one
             classifier = db.Classifier.load(model)
-            with labelled_rows(files, label or classifier.model_.label, weight, reading) as rows:
+            own = classifier.model_
+            with labelled_rows(files, label or own.label, weight, reading) as rows:
+                if weight is None and own.weight is not None:
+                    rows.weigh_by(own.weight)
                 verb(classifier, rows)
             _finish(classifier, output or model, json)
 

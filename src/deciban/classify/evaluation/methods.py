@@ -160,7 +160,7 @@ class _Training:
 
     batch: Labelled
     layout: Layout
-    label = None
+    label = weight = None
 
     def survey(
         self, classes: Sequence[Label], roles: Mapping[str, str] | None, *, typing: bool
