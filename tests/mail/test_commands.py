@@ -1,6 +1,8 @@
 import json
 import os
+import resource
 import subprocess
+import threading
 
 import pytest
 
@@ -59,13 +61,15 @@ def test_mailboxes_get_a_line_a_message(cli, trained):
         "sync --spam .",
         "filter --unknown",
         "filter --version",
+        "--store elsewhere filter",
+        "check filter",
         "filter --spam-above much",
     ],
 )
 def test_bad_usage_is_never_a_verdict(cli, pipe, arguments):
     pipe(PRIZE)
     done = cli("mail", *arguments.split())
-    assert done.status == (75 if arguments.startswith("filter") else 3)
+    assert done.status == (75 if "filter" in arguments and "check" not in arguments else 3)
     assert done.err.startswith("Error: ") and not done.out
 
 
@@ -87,6 +91,7 @@ def test_a_store_that_is_a_file_fails_and_none_at_all_delivers(cli, pipe):
     pipe(MEETING)
     done = cli("mail", "filter")
     assert done.status == 0 and done.out.startswith("X-Deciban: unsure;") and "needs 10" in done.out
+    assert "There is no store in" in done.err
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
@@ -95,3 +100,28 @@ def test_output_that_cannot_be_written_is_a_failure(command, status):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([*COMMAND, command], input=PRIZE, stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == status and b"No space left" in done.stderr
+
+
+def test_a_write_that_stops_short_is_a_failure_without_buffering(tmp_path):
+    with open(tmp_path / "out", "wb") as output:
+        done = subprocess.run(
+            [*COMMAND, "filter"],
+            input=PRIZE + b"x" * 500_000,
+            stdout=output,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
+        )
+    assert done.returncode == 75
+
+
+def test_a_pause_in_a_non_blocking_pipe_is_not_the_end(cli, trained, monkeypatch):
+    source, feed = os.pipe()
+    os.set_blocking(source, False)
+    os.write(feed, PRIZE[:100])
+    later = threading.Timer(0.5, lambda: (os.write(feed, PRIZE[100:]), os.close(feed)))
+    with open(source) as stream:
+        monkeypatch.setattr("sys.stdin", stream)
+        later.start()
+        done = cli("mail", "filter", "--store", trained.store)
+        later.join()
+    assert (done.status, done.out.partition("\n")[2]) == (0, PRIZE.decode())

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from deciban import DecibanError
 from deciban.mail import Message, SpamFilter
 from deciban.mail.database import SPAM as SPAM_LABEL
 from deciban.mail.database import reading, writing
@@ -57,3 +58,13 @@ def test_checking_does_not_wait_for_a_writer_or_see_half_its_work(mail):
         revision.finish()
         assert mail.check(MEETING) == before
     assert mail.check(MEETING).probability > before.probability
+
+
+def test_a_read_only_store_is_read_and_a_change_meanwhile_is_noticed(mail, trained, monkeypatch):
+    mail.learn(spam=SPAM)  # a writer takes the log away as it ends
+    monkeypatch.setattr("os.access", lambda path, mode: False)  # root may write anywhere
+    files = set(mail.store.iterdir())
+    assert mail.check(MEETING) == trained.check(MEETING)
+    assert set(mail.store.iterdir()) == files
+    with pytest.raises(DecibanError, match="changed while"), reading(mail.store):
+        mail.learn(ham=MEETING)

@@ -2,6 +2,7 @@ import base64
 import gzip
 import io
 import mailbox
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -93,6 +94,12 @@ def test_padding_does_not_hide_words_and_long_text_is_cut():
     assert visible_text("&#" + "0" * 5000 + "65;&#" + "9" * 5000) == "A�"
 
 
+@pytest.mark.parametrize(("before", "after"), [(0, 9000), (9000, 0), (1000, 1000)])
+def test_harmless_text_around_the_words_does_not_hide_them(before, after):
+    text = read(b"Subject: a\n\n" + b"notes " * before + b"pills " * 300 + b"notes " * after)[TEXT]
+    assert text.startswith("a ") and "pills" in text and len(text) <= MOST_TEXT_BYTES
+
+
 PIECES = [b"\n", b"\r", b"\n\n", b" ", b"From ", b"Subject:", b"=?utf-8?b?", b"?=", b"--b", b"<", b">", b"&#"]
 PIECES += [
     b"Content-Type: multipart/mixed; boundary=b\n",
@@ -158,3 +165,11 @@ def test_unreadable_sources_are_named(tmp_path):
             digests_in(tmp_path / name)
     with pytest.raises(DecibanError, match="as bytes"):
         digests_in(MEETING.decode())
+
+
+def test_a_named_pipe_is_read_to_its_end_and_its_marks_are_not_trusted(tmp_path):
+    for raw in (SEPARATOR + b"X-Status: D\n" + MEETING, MEETING + b"line\n" * FIRST_PART):
+        (tmp_path / "mail").write_bytes(raw)
+        with subprocess.Popen(["cat", tmp_path / "mail"], stdout=subprocess.PIPE) as job:
+            assert digests_in(f"/dev/fd/{job.stdout.fileno()}") == digests([raw])
+            assert job.stdout.read() == b""

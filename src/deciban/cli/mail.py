@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import traceback
@@ -51,6 +52,12 @@ def _open(store: str | None, spam_above: str | None = None, ham_below: str | Non
     return SpamFilter(store, Thresholds(spam, ham))
 
 
+def _note_if_absent(mail: "SpamFilter") -> None:
+    """A mistyped folder would otherwise pass for a store that has yet to learn."""
+    if not mail.store.exists():
+        note(f"There is no store in {mail.store}. Make it with `deciban mail learn`, or check --store.")
+
+
 def _or_piped(paths: Sequence[str] | None) -> Sequence[str]:
     if paths is None or paths:
         return paths or ()
@@ -98,13 +105,15 @@ def check(
     For example: deciban mail check --explain message.eml
     """
     statuses: set[int] = set()
-    for verdict in _open(store, spam_above, ham_below).check_all(_or_piped(mail), explain=explain):
+    spam_filter = _open(store, spam_above, ham_below)
+    for verdict in spam_filter.check_all(_or_piped(mail), explain=explain):
         if json or explain:
             print(end="\n" if statuses and not json else "")
             show(verdict, json)
         else:
             print(verdict.line())
         statuses.add(STATUSES[verdict.verdict])
+    _note_if_absent(spam_filter)
     if not statuses:
         note("There was no message to check.")
     return statuses.pop() if len(statuses) == 1 else STATUSES["unsure"]
@@ -118,7 +127,11 @@ def filter_(*, spam_above: SpamAbove = None, ham_below: HamBelow = None, store: 
 
     For example: deciban mail filter < message.eml
     """
-    _open(store, spam_above, ham_below).filter(sys.stdin.buffer, sys.stdout.buffer)
+    mail, output = _open(store, spam_above, ham_below), sys.stdout.buffer
+    _note_if_absent(mail)
+    if isinstance(output, io.RawIOBase):  # under PYTHONUNBUFFERED, where a write may stop short in silence
+        output = open(output.fileno(), "wb", closefd=False)  # noqa: SIM115
+    mail.filter(sys.stdin.buffer, output)
 
 
 @app.command(sort_key=3)
@@ -154,9 +167,17 @@ def status(*, store: Store = None, json: JsonFlag = False) -> None:
     show(_open(store).status(), json)
 
 
+def _wait_for_pipes() -> None:
+    """On a pipe that its maker left non-blocking, a pause would be taken for the end of the message."""
+    for stream in filter(None, (sys.stdin, sys.stdout)):
+        with suppress(io.UnsupportedOperation):
+            os.set_blocking(stream.fileno(), True)
+
+
 def _dispatch(arguments: Sequence[str]) -> int:
     if not arguments:  # help would exit with 0, which a script takes for spam
         raise DecibanError("Give a command: learn, check, filter, forget, sync or status. See --help.")
+    _wait_for_pipes()
     outcome: int = build_app("mail")(["mail", *arguments], exit_on_error=False, print_error=False)
     sys.stdout.flush()
     return outcome
@@ -180,7 +201,8 @@ def run(arguments: Sequence[str]) -> int:
         with suppress(OSError):
             _complain(error)
         _discard_unwritten_output()
-        return TRY_AGAIN if "filter" in arguments[:1] else FAILED
+        command = next((word for word in arguments if word in app), None)  # even after a misplaced option
+        return TRY_AGAIN if command == "filter" else FAILED
     finally:
         compile_listeners.remove(note_compiling)
 

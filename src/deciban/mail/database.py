@@ -165,8 +165,8 @@ def _explained(folder: Path, action: str) -> Iterator[None]:
 
 
 @contextmanager
-def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
-    address = f"{path.absolute().as_uri()}?mode={mode}"
+def _connected(path: Path, options: str) -> Iterator[sqlite3.Connection]:
+    address = f"{path.absolute().as_uri()}?{options}"
     with closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as connection:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
@@ -180,15 +180,21 @@ def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def reading(folder: Path) -> Iterator[Database | None]:
     """The store as it was last committed, whatever writers do meanwhile; or None if there is none yet."""
+    path = folder / FILE_NAME
     with _explained(folder, "read"):
         try:
-            (folder / FILE_NAME).stat()
+            written = path.stat().st_mtime_ns
         except FileNotFoundError:
             yield None
             return
-        with _connected(folder / FILE_NAME, "ro") as connection:
+        # SQLite's locks need the log's files. Where there are none and we cannot make them, the main file
+        # is the whole store, for as long as its owner leaves it alone.
+        unlocked = not (os.access(folder, os.W_OK) or os.path.exists(f"{path}-wal"))
+        with _connected(path, "mode=ro&immutable=1" if unlocked else "mode=ro") as connection:
             connection.execute("BEGIN")
             yield Database(connection)
+        if unlocked and path.stat().st_mtime_ns != written:
+            raise DecibanError(f"The read-only store {path} changed while it was being read. Try again.")
 
 
 def _create(path: Path) -> None:
@@ -212,7 +218,7 @@ def writing(folder: Path) -> Iterator[Database]:
         with locked(queue):
             if not path.exists():
                 _create(path)
-            with _connected(path, "rw") as connection:
+            with _connected(path, "mode=rw") as connection:
                 connection.execute("PRAGMA synchronous = FULL")
                 connection.execute("PRAGMA cache_size = -65536")
                 connection.execute("BEGIN IMMEDIATE")

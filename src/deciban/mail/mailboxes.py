@@ -63,6 +63,7 @@ def _is_deleted(raw: bytes) -> bool:
 
 
 def _from_stream(file: BufferedReader, name: str, *, single: bool = False) -> Iterator[Message]:
+    piped = name == STANDARD_INPUT or not file.seekable()
     try:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
         start = stream.read(FIRST_PART).removeprefix(BOM_UTF8).lstrip(b"\r\n")
@@ -71,10 +72,10 @@ def _from_stream(file: BufferedReader, name: str, *, single: bool = False) -> It
                 raise DecibanError(f"The lines of {name} end in a lone CR. Convert it with: tr '\\r' '\\n'")
             for number, raw in enumerate(_split_mbox(start, stream), 1):
                 # Mail on its way in comes through a pipe, and there only its sender could have marked it.
-                if name == STANDARD_INPUT or not _is_deleted(raw):
+                if piped or not _is_deleted(raw):
                     yield Message(raw, f"{name}:{number}")
         elif start:
-            while name == STANDARD_INPUT and stream.read(_READ_AT_ONCE):
+            while piped and stream.read(_READ_AT_ONCE):
                 pass  # the program that feeds us would take a closed pipe for a failure
             yield Message(start, name)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

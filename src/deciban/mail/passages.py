@@ -19,6 +19,7 @@ BODY_FIELDS = ("link", "parts")
 
 # More text classifies no better, and plain Python would be too slow with it.
 MOST_TEXT_BYTES = 4000
+TEXT_PIECES = 8  # of a longer text, so that a harmless preamble cannot hide the rest
 MOST_FIELD_BYTES = 200
 MOST_ENCLOSED = 3  # messages within messages
 MOST_PARTS = 100
@@ -96,10 +97,19 @@ def _origin(letter: Letter) -> str:
     return found[1].strip().decode(errors="replace") if found else ""
 
 
-def _first_bytes(text: str, size: int) -> str:
-    if len(text) > size:  # padding must not push the words out
-        text = " ".join(text.split(None, size // 2)[: size // 2])[:size]
-    return text if text.isascii() else text.encode(errors="replace")[:size].decode(errors="ignore")
+def _excerpt(text: str, most_bytes: int, pieces: int = 1) -> str:
+    """All of a short text, or else pieces of it that are spread evenly from its start to its end.
+
+    >>> _excerpt("one two three four five", 9, pieces=2).split()
+    ['one', 'five']
+    """
+    if len(whole := text.encode(errors="replace")) > most_bytes:  # padding must not push the words out
+        whole = " ".join(text.split()).encode(errors="replace")
+    if len(whole) > most_bytes:
+        size = (most_bytes + 1) // pieces - 1
+        starts = ((len(whole) - size) * piece // max(pieces - 1, 1) for piece in range(pieces))
+        whole = b"\n".join([whole[start : start + size] for start in starts])
+    return whole.decode(errors="ignore")
 
 
 def _shape(identifier: str) -> str:
@@ -142,7 +152,7 @@ def passages(letter: Letter) -> dict[str, str]:
         "link": " ".join(dict.fromkeys(_LINK_HOST.findall("\n".join(plain + html)))),
         "parts": " ".join(["plain"] * any(plain) + ["html"] * any(html) + attachments),
     }
-    named = {name: _first_bytes(value, MOST_FIELD_BYTES) for name, value in fields.items() if value}
+    named = {name: _excerpt(value, MOST_FIELD_BYTES) for name, value in fields.items() if value}
     # Most readers show the HTML, so a plain alternative must not crowd it out.
     text = "\n".join([named.get("subject", ""), *map(visible_text, html), *plain])
-    return {TEXT: _first_bytes(text, MOST_TEXT_BYTES)} | named
+    return {TEXT: _excerpt(text, MOST_TEXT_BYTES, TEXT_PIECES)} | named
