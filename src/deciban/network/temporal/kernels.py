@@ -214,10 +214,13 @@ def _push_best(scores: Floats, move: Floats, out: Floats) -> None:
         return
     for j in range(size):
         out[j] = -math.inf
-    for i in range(size):
-        score, row = scores[i], move[i]
+    for i in range(0, size, 4):
+        at = min(i, size - 4)  # the last rows may be taken twice
+        a, b, c, d = scores[at], scores[at + 1], scores[at + 2], scores[at + 3]
+        first, second, third, fourth = move[at], move[at + 1], move[at + 2], move[at + 3]
         for j in range(size):
-            out[j] = _max(out[j], score + row[j])
+            best = _max(_max(a + first[j], b + second[j]), _max(c + third[j], d + fourth[j]))
+            out[j] = _max(best, out[j])
 
 
 @kernel()

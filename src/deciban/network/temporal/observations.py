@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from deciban.errors import DecibanError, listing
 from deciban.network.cases import matched_columns, state_codes
-from deciban.network.temporal.slices import Codes, Slices, Steps
+from deciban.network.temporal.slices import Slices, Steps
 from deciban.tables import TableFile, as_frame, as_text, fold, has_names, match_columns
 from deciban.tables.names import Where, row_name
 
@@ -46,12 +46,12 @@ def _named(model: Slices, observations: Any) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, leaves, strict=True)))
 
 
-def _codes(cells: pl.Series, states: tuple[str, ...], where: Where) -> Codes:
+def _codes(cells: pl.Series, states: tuple[str, ...], where: Where) -> NDArray[np.integer]:
     """`state_codes`, without the detour through text where whole numbers already are the codes."""
     if cells.dtype.is_integer() and states == tuple(map(str, range(len(states)))):
         least, most = cells.min(), cells.max()
         if isinstance(least, int) and isinstance(most, int) and least >= 0 and most < len(states):
-            return cells.cast(pl.Int32).fill_null(-1).to_numpy()
+            return (cells.cast(pl.Int32).fill_null(-1) if cells.has_nulls() else cells).to_numpy()
     return state_codes(cells, states, where)
 
 
