@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from deciban.classify import Predictions as Predictions
     from deciban.classify import evaluate as evaluate
     from deciban.cluster import Cluster as Cluster
+    from deciban.mail import SpamFilter as SpamFilter
+    from deciban.network import DynamicNetwork as DynamicNetwork
+    from deciban.network import InfluenceDiagram as InfluenceDiagram
     from deciban.network import JointTable as JointTable
     from deciban.network import Network as Network
     from deciban.program import Inference as Inference
@@ -36,7 +39,8 @@ _NAMES = {
     "belief": ["Belief", "Beta", "Costs", "Dirichlet", "Gamma", "Normal", "bayes", "rate", "screen"],
     "classify": ["Classifier", "LabelledFile", "Predictions", "evaluate"],
     "cluster": ["Cluster"],
-    "network": ["JointTable", "Network"],
+    "mail": ["SpamFilter"],
+    "network": ["DynamicNetwork", "InfluenceDiagram", "JointTable", "Network"],
     "program": ["Inference", "infer"],
     "tables": ["ReadOptions", "TableFile"],
 }

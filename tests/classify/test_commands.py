@@ -203,6 +203,7 @@ def test_standard_input_takes_lines_or_a_table():
         ("text,lable\na,b\n", "Did you mean 'lable'"),
         ("text,label\na,b\nc,B\n", "only one class"),
         ("text,label\na,\nc,\n", "No row has a label"),
+        ("n,label\n" + "".join(f"{n}.5,{n % 2}\n" for n in range(90)) + "tbd,1\nsoon,0\n" * 3, "'tbd'"),
         ("label\na\nb\n", "no column to learn from"),
         ("n,label\n" + "".join(f"{n}.5,{n % 2}\n" for n in range(40)) + "twelve,1\n", "'twelve' in row 42"),
     ],

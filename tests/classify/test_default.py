@@ -25,7 +25,8 @@ AS_CATEGORIES = dict.fromkeys(range(3), "category")
 
 def design_of(model, rows, labels):
     batch = InMemory(rows, labels).batch(model.layout_)
-    return left_out_design(model.layout_, model.model_.tally, batch, np.ones(len(labels)), 1.0)
+    once = np.ones((1 + len(model.layout_.bags), len(labels)))
+    return left_out_design(model.layout_, model.model_.tally, batch, once[0], 1.0, once[1:])
 
 
 def others(items, left_out):
@@ -172,6 +173,19 @@ def test_repeating_every_row_changes_nothing(make):
     assert db.Classifier().fit(rows, labels, [0.001] * 200).predict_proba(rows) == pytest.approx(
         expected, abs=1e-3
     )
+
+
+def test_copies_that_the_sample_does_not_show():
+    (texts, labels), new = topics(400, signal=0.1), topics(600, seed=1, signal=0.1)
+    most = 1.15 * log_loss(db.Classifier().fit(texts, labels), *new)
+    again = db.Classifier().fit(texts, labels).partial_fit(texts, labels)
+    assert log_loss(again, *new) < most
+    assert log_loss(again.calibrate(texts, labels), *new) < most
+    noise = np.random.default_rng(0).random(800)
+    stamped = db.Classifier().fit({"text": texts * 2, "at": noise}, labels * 2)
+    assert log_loss(stamped, {"text": new[0], "at": noise[:600]}, new[1]) < most
+    uneven = db.Classifier().fit(texts, labels, np.ceil(noise[:400] * 30))
+    assert uneven.report_.accuracy < uneven.score(*new) + 0.08
 
 
 def test_ten_thousand_classes_take_little_memory():

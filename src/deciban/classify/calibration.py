@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from deciban.classify.arrays import Flags, Floats
+from deciban.classify.arrays import Flags
 from deciban.classify.bags import ONCE, Bag
+from deciban.classify.copies import copies_left_out, with_same_texts
 from deciban.classify.design import left_out_design, relative
 from deciban.classify.fitting import Loss, as_point, fit_weights
 from deciban.classify.layout import Layout
@@ -23,16 +24,6 @@ _ENOUGH_TO_START_AFRESH = 1000
 _ABSENT = 1e-30  # the relative share of a class that the new rows lack
 
 
-def copies_left_out(sample: Sample, tally: Tally, unit: float) -> Floats:
-    """How much of each distinct row to leave out.
-
-    A row's copies would vouch for it, so they go with it. But where few rows are possible, copies are what
-    future rows will be like, so no more go than 1% of the class, or a few if that is more.
-    """
-    few = unit * (5 if len(sample) >= 100 else 1)
-    return np.minimum(sample.kept.weights, np.maximum(few, tally.class_rows[sample.kept.labels] / 100))
-
-
 def _fit(
     layout: Layout,
     tally: Tally,
@@ -45,11 +36,14 @@ def _fit(
 ) -> tuple[Weights, LeftOut]:
     terms, classes = Terms.of(layout), len(tally.classes)
     importance = sample.importance() / anchor.unit
-    together = copies_left_out(sample, tally, anchor.unit)
-    removed = together * learnt
     chosen = sample.smallest(max(_FEWEST_ROWS, _MOST_TERMS // (terms.size * max(1, classes - 1))))
     batch, row_weights = sample.kept[chosen], importance[chosen]
-    design = left_out_design(layout, tally, batch, removed[chosen], anchor.unit)
+    together = copies_left_out(sample, tally, anchor.unit)[chosen]
+    of_texts = with_same_texts(layout, tally, batch, together)
+    if len(of_texts):  # a row whose every text came before is taken as a copy in its other cells too
+        together = of_texts.min(axis=0)
+    removed = together * learnt[chosen]
+    design = left_out_design(layout, tally, batch, removed, anchor.unit, of_texts * learnt[chosen])
     if fresh:
         anchor = replace(anchor, lengths=np.exp(np.average(np.log1p(design.known), 0, row_weights)))
     # Rows with other class shares than the model's would otherwise bend the weights towards those shares.
@@ -73,7 +67,7 @@ def _fit(
         held = np.arange(len(chosen)) % _FOLDS == fold
         scores[held] = judge.scores(as_point(fitted(design.informed & ~held)))[held]
     scores = np.where(design.informed[:, np.newaxis], scores, design.prior)
-    return weights, LeftOut.of(scores, row_weights, batch.weights / together[chosen], design.informed)
+    return weights, LeftOut.of(scores, row_weights, batch.weights / together, design.informed)
 
 
 def _unfitted(layout: Layout, tally: Tally, unit: float) -> Weights:

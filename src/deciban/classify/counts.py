@@ -76,7 +76,7 @@ class Counts:
     def locate(self, keys: Keys) -> Codes:
         """Each key's first entry, or -1."""
         entries = np.empty(len(keys), np.int32)
-        _locate(keys, self.directory, _shift(self.directory), self.keys, entries)
+        _locate(keys, self.directory, bucket_shift(self.directory), self.keys, entries)
         return entries
 
     def pick(self, keys: Keys, classes: Places, values: Floats | None = None) -> Floats:
@@ -109,13 +109,13 @@ def _sum_families(keys: Keys, classes: Codes, values: Floats, amounts: Floats, f
 # Keys are hashes, so their top bits spread them evenly. That sorts them and finds them in constant time.
 
 
-def _shift(starts: Codes) -> int:
+def bucket_shift(starts: Codes) -> int:
     return 65 - (len(starts) - 1).bit_length()
 
 
 def _bucket_starts(keys: Keys) -> Codes:
     starts = np.zeros((1 << max(1, len(keys).bit_length() - 1)) + 1, np.int32)
-    _count_buckets(keys, _shift(starts), starts)
+    _count_buckets(keys, bucket_shift(starts), starts)
     return starts
 
 
@@ -127,16 +127,21 @@ def _count_buckets(keys: Keys, shift: int, starts: Codes) -> None:
         starts[bucket] += starts[bucket - 1]
 
 
+@kernel(inner=True)
+def find_entry(key: np.uint64, entry: int, keys: Keys) -> int:
+    """The key's first entry, searching from its bucket's; or -1."""
+    while entry < len(keys) and keys[np.uint64(entry)] < key:
+        entry += 1
+    return entry if entry < len(keys) and keys[np.uint64(entry)] == key else -1
+
+
 @kernel()
 def _locate(wanted: Keys, directory: Codes, shift: int, keys: Keys, entries: Codes) -> None:
     for at in range(len(wanted)):
         entries[at] = directory[wanted[at] >> np.uint64(shift)]
     for at in range(len(wanted)):
         prefetch(keys, entries[min(at + AHEAD, len(wanted) - 1)])
-        entry = entries[at]
-        while entry < len(keys) and keys[np.uint64(entry)] < wanted[at]:
-            entry += 1
-        entries[at] = entry if entry < len(keys) and keys[np.uint64(entry)] == wanted[at] else -1
+        entries[at] = find_entry(wanted[at], entries[at], keys)
 
 
 @kernel()
@@ -223,7 +228,7 @@ def count_bag(bag: Bag, labels: Codes, weights: Floats) -> Counts:
     slots = np.zeros(1 << (size + size // 4).bit_length(), np.int32)
     found = found[1 : _add_up(bag.keys, bag.amounts, bag.starts, labels, weights, slots, *found.arrays)]
     starts, ordered = _bucket_starts(found.keys), Counts.blank(len(found))
-    _sort(*found.arrays, starts, _shift(starts), *ordered.arrays, np.empty(len(found), np.int32))
+    _sort(*found.arrays, starts, bucket_shift(starts), *ordered.arrays, np.empty(len(found), np.int32))
     return ordered
 
 

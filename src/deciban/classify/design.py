@@ -50,8 +50,10 @@ def relative(scores: Floats, labels: Codes) -> Floats:
     return scores[rows, rivals_of(labels, scores.shape[1])] - scores[rows, labels[:, np.newaxis]]
 
 
-def left_out_design(layout: Layout, tally: Tally, batch: Labelled, removed: Floats, unit: float) -> Design:
-    """`removed` is how much of each row is taken out of the counts before it is scored."""
+def left_out_design(
+    layout: Layout, tally: Tally, batch: Labelled, removed: Floats, unit: float, from_bags: Floats
+) -> Design:
+    """Each row is scored with so much of it `removed` from the counts; or `from_bags`, by (bag, row)."""
     count, classes, terms = batch.rows.count, len(tally.classes), Terms.of(layout)
     class_rows = np.tile(tally.class_rows, (count, 1))
     class_rows[np.arange(count), batch.labels] -= removed
@@ -62,7 +64,7 @@ def left_out_design(layout: Layout, tally: Tally, batch: Labelled, removed: Floa
         np.empty((count, sum(terms.bag_families))),
         np.zeros(count, np.bool_),
     )
-    _fill_bags(design, layout, tally, batch, removed, unit)
+    _fill_bags(design, layout, tally, batch, from_bags, unit)
     _fill_levels(design, layout, tally, batch, removed, unit)
     return design
 
@@ -80,13 +82,16 @@ def _fill_bags(
             bag_of(batch.rows.cells[column.name][block], "default"),
             list(BAG_FAMILIES[column.role]),
         )
-        scores, known = scorers[at](bag, labels, removed[block])
+        scores, known = scorers[at](bag, labels, removed[at, block])
         by_class = scores[:, families].transpose(0, 2, 1, 3).reshape(len(labels), classes, -1)
         design.terms[SCORES * firsts[at] : SCORES * firsts[at + 1], :, block] = relative(by_class, labels).T
         design.known[block, firsts[at] : firsts[at + 1]] = known[:, families]
 
-    usual = float(np.quantile(removed, 0.5, method="lower"))
-    scorers = [LeftOutScorer(*both, smoothing, usual) for both in zip(tally.bags, tally.totals, strict=True)]
+    usual = np.quantile(removed, 0.5, axis=1, method="lower").tolist() if layout.bags else []
+    scorers = [
+        LeftOutScorer(counts, totals, smoothing, most_rows)
+        for counts, totals, most_rows in zip(tally.bags, tally.totals, usual, strict=True)
+    ]
     for at, column in enumerate(layout.bags):
         blocks = batch.rows.blocks([column.name], _TEXT_AT_ONCE, _SCORES_AT_ONCE // classes)
         map_threads(fill, [(at, block) for block in blocks])

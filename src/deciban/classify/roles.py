@@ -16,7 +16,9 @@ _IDENTIFIER = "an identifier"
 _SURE_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^(#|index|key)$|^unnamed)|[a-z]I[dD]$")
 _ID_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|key|ref)\.?$")
 _TEXT_NAME = re.compile(r"(?i)\s*(text|message|body|comment|review|description)\s*")
-_CODE = re.compile(r"(?=.*\d)[\w.:#+={}-]{1,64}")
+_CODE = re.compile(r"(?!-?\d+\.\d+$)(?=.*\d)[\w.:#+={}-]{1,64}")
+_AMOUNT = re.compile(r"[-+$€£]{0,2}\d[\d.,]* ?[%€]?")
+_DECIMALS = re.compile(r"(^| )[-+$€£]{0,2}\d+[.,]\d+( |$)")
 _NEARLY_ALL = 0.95
 _ENOUGH_ROWS = 20
 _VALUES_READ = 200
@@ -50,6 +52,16 @@ def _string_role(column: Column, sample: Sample, alone: bool) -> Column:
     words = np.mean([_word_count(value) for value in values])
     is_code = np.mean([bool(_CODE.fullmatch(value)) for value in values]) >= 0.9
     unique = len(firsts) >= _NEARLY_ALL * (digests != 0).sum() and len(firsts) > rows / 4
+    strays = [value for value in values if not _AMOUNT.fullmatch(value)]
+    if (
+        len(values) > _ENOUGH_ROWS
+        and 0 < len(strays) <= len(values) / 10
+        and _DECIMALS.search(" ".join(values))
+    ):
+        raise DecibanError(
+            f"The column {column.name!r} holds numbers, but also {listing(strays[:3])}. Correct those cells, "
+            "leave them empty, or give the column a role with --role."
+        )
     if _TEXT_NAME.fullmatch(column.name):
         return replace(column, role="text")
     varied, name = len(firsts) > rows / 2, column.name.strip()

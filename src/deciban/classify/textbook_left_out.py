@@ -5,7 +5,7 @@ import numpy as np
 from deciban.classify import moments
 from deciban.classify.arrays import Flags, Floats, slices
 from deciban.classify.bags import TOKENS
-from deciban.classify.calibration import copies_left_out
+from deciban.classify.copies import copies_left_out
 from deciban.classify.design import relative
 from deciban.classify.layout import Layout
 from deciban.classify.levels import code_field
