@@ -1,5 +1,6 @@
 """The commands, and what a failure of any of them looks like."""
 
+import gc
 import io
 import os
 import sys
@@ -99,7 +100,10 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, as in files
+    # Importing Numba makes many objects and no garbage. Searching them, then and at exit, costs 0.3 s.
+    gc.set_threshold(200_000)
     status = run(sys.argv[1:])
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # which was reported already, and which Python would meet once more as it exits

@@ -1,16 +1,15 @@
 """Results go to standard output; notes and progress go to standard error."""
 
 import json
-import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from deciban.views import Viewable
+from deciban.views import Viewable, strict_json
 
 UNTRUSTED = 3  # the exit status of an answer that failed its diagnostics
 
@@ -26,19 +25,8 @@ def note_compiling() -> None:
     note("Compiling for this machine. This takes some seconds, the first time only.")
 
 
-def _strict(value: Any) -> Any:
-    """JSON has no infinity or NaN: they become "Infinity", "-Infinity" and null."""
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else json.dumps(value)
-    return value
-
-
 def print_json(data: Any) -> None:
-    print(json.dumps(_strict(data), ensure_ascii=False, default=float))
+    print(json.dumps(strict_json(data), ensure_ascii=False))
 
 
 def show(result: Viewable, as_json: bool = False) -> None:

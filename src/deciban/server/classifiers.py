@@ -23,9 +23,9 @@ from deciban.server.messages import (
     list_of,
     map_of,
     record,
-    spell_infinities,
 )
 from deciban.server.rows import read_rows
+from deciban.views import strict_json
 
 MOST_EXPLAINED_BYTES = 256 << 10
 _VALUES_OFFERED = 200
@@ -136,7 +136,7 @@ class ClassifierService:
             if (name := label_text(against)) not in self._names:
                 raise unknown_name("class", against, self._names)
             belief = belief.explain(against=self._classes[self._names.index(name)])
-        found = spell_infinities(belief.to_dict())
+        found = strict_json(belief.to_dict())
         if self._policy is not None:
             (found["decision"],) = self._policy.decide(
                 self._model.scorer.answers(read, log_prior), self._classes

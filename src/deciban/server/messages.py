@@ -1,6 +1,5 @@
 """Requests and replies as JSON, and what an endpoint accepts."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -131,11 +130,6 @@ async def read_body(request: Request, most_bytes: int) -> bytes:
         else:
             return b"".join(parts)
     raise Refusal(413, f"The body is past this route's limit of {most_bytes:,} bytes. Send less at a time.")
-
-
-def spell_infinities(data: dict[str, Any]) -> Any:
-    """As with `--json`: JSON has no infinity or NaN, so they become "Infinity", "-Infinity" and null."""
-    return json.loads(json.dumps(data), parse_constant=lambda name: None if name == "NaN" else name)
 
 
 def reply(data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

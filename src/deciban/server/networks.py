@@ -21,8 +21,8 @@ from deciban.server.messages import (
     list_of,
     map_of,
     record,
-    spell_infinities,
 )
+from deciban.views import strict_json
 
 MOST_QUESTION_BYTES = 1 << 20
 _QUICK_ENTRIES = 50_000  # of a junction tree that is run in less time than a thread is woken
@@ -114,13 +114,13 @@ class NetworkService:
         return found
 
     def explain(self, target: str, **question: Any) -> Any:
-        return spell_infinities(self._network.explain(target, **question).to_dict())
+        return strict_json(self._network.explain(target, **question).to_dict())
 
     def most_probable(self, targets: list[Any] | None = None, **evidence: Any) -> Any:
         return self._network.most_probable(targets, **evidence).to_dict()
 
     def next(self, target: str, **question: Any) -> Any:
-        return spell_infinities(next_tests(self._network, target, **question).to_dict())
+        return strict_json(next_tests(self._network, target, **question).to_dict())
 
     def describe(self) -> dict[str, Any]:
         return self._description

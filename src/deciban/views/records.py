@@ -1,5 +1,6 @@
 """The blocks that a view is made of. Every string in them is shown as text, never as markup."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -63,3 +64,14 @@ class Viewable:
         from deciban.views.html import to_html
 
         return to_html(self.view())
+
+
+def strict_json(data: Any) -> Any:
+    """JSON has no infinity or NaN: they become "Infinity", "-Infinity" and null.
+
+    >>> strict_json({"odds": float("inf")})
+    {'odds': 'Infinity'}
+    """
+    return json.loads(
+        json.dumps(data, default=float), parse_constant=lambda name: None if name == "NaN" else name
+    )
