@@ -7,6 +7,7 @@ quicker than handing it the frame.
 
 import functools
 import logging
+import signal
 import sys
 import tempfile
 import time
@@ -22,6 +23,7 @@ from benchmarks.timing import best_time, data_folder, report
 from tests.network.equivalence import distance
 
 SCRATCH = tempfile.TemporaryDirectory()
+PATIENCE = 40  # seconds after which pgmpy's search is stopped, which gives a lower bound on its time
 
 
 @functools.cache
@@ -89,8 +91,9 @@ def _against(name, peer, job):
     db.Network.from_records(frame[:50])  # loads the kernels
     ours, learnt = once(lambda: db.Network.from_records(frame))
     theirs, parents = once(lambda: job(frame, path))
-    mine, other = (distance(network.parents, found) for found in (learnt.parents, parents))
-    report(f"{name}, structure (distance {mine})", ours, f"{peer} (distance {other})", theirs)
+    outcome = "stopped" if parents is None else f"distance {distance(network.parents, parents)}"
+    label = f"{name}, structure (distance {distance(network.parents, learnt.parents)})"
+    report(label, ours, f"{peer} ({outcome})", theirs)
 
 
 def _pyagrum_parents(name, miic, frame, path):
@@ -116,7 +119,15 @@ def pgmpy_structure(name):
     from pgmpy.causal_discovery import HillClimbSearch
 
     def job(frame, path):
-        graph = HillClimbSearch("bic-d", return_type="dag", show_progress=False).fit(frame).causal_graph_
+        search = HillClimbSearch("bic-d", return_type="dag", show_progress=False)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(PATIENCE)
+        try:
+            graph = search.fit(frame).causal_graph_
+        except KeyboardInterrupt:
+            return None
+        finally:
+            signal.alarm(0)
         return {variable: list(graph.predecessors(variable)) for variable in graph}
 
     _against(name, "pgmpy hill climbing", job)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
 from deciban.network import ImpossibleEvidence, Network, Node
-from deciban.network.decisions import InfluenceDiagram, next_tests
+from deciban.network.decisions import InfluenceDiagram, next_tests, read_prices
 from tests.network.builders import CAR, EXAMPLES, binary, random_network
 
 DIAGRAM = EXAMPLES / "test-then-treat.yaml"
@@ -264,3 +264,24 @@ def test_a_damaged_file_loads_or_is_refused(tmp_path_factory, place, length, tex
         assert path.name in str(error)
     else:
         assert math.isfinite(diagram.solve().expected_utility)
+
+
+def test_the_target_is_a_test_only_where_it_is_on_offer():
+    assert "disease" not in [test.variable for test in next_tests(clinic(), "disease").tests]
+    ranking = next_tests(clinic(), "disease", costs=COSTS, prices={"disease": "$3"})
+    assert (ranking.best, ranking["disease"].net_value) == ("disease", pytest.approx(0.1 * 100 - 3))
+    alone = next_tests(clinic(), "disease", tests="disease")
+    assert alone["disease"].information == pytest.approx(alone.entropy)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("First,1\nsecond,4\n", "Put the header"),
+        ("test,price\nfirst,\nsecond,4\n", "'first' is ''. Give a number"),
+    ],
+)
+def test_no_price_is_lost_in_silence(tmp_path, text, message):
+    (tmp_path / "prices.csv").write_text(text)
+    with pytest.raises(DecibanError, match=message):
+        read_prices(tmp_path / "prices.csv", clinic())

@@ -158,3 +158,9 @@ def test_a_table_of_cases():
     assert network.query_table(cases.clear()).height == 0
     with pytest.raises(DecibanError, match=r"row 2.*Did you mean 'dim'"):
         network.query_table({"lights": ["off", "dimm"]})
+
+
+def test_a_table_warns_of_a_misspelt_column_and_of_no_other():
+    with pytest.warns(UserWarning, match="'Tootache' is not a variable.*'toothache'") as caught:
+        Network.load(DENTIST).query_table({"id": [1], "Tootache": ["yes"], "catch": ["yes"], "catch2": [1]})
+    assert [warning.filename for warning in caught] == [__file__]

@@ -351,3 +351,32 @@ def test_an_empty_row_is_a_step_unless_another_column_would_show_it(cli, tmp_pat
     assert chances("Vibration;Heat\nLOW;\n;\n;\nhigh;\n") == expected
     assert chances("day,vibration\n1,low\n2,\n\n3,\n4,high\n") == expected
     assert "row 5 of" in chances("vibration\nlow\n\n\nloud\n")
+
+
+def test_a_misspelt_column_is_warned_of():
+    with pytest.warns(UserWarning, match="Did you mean 'vibration'"):
+        DynamicNetwork.load(PUMP).filter({"vibraton": ["high"], "heat": ["hot"]})
+
+
+@pytest.mark.parametrize("blank", [None, "", " ", math.nan, np.float32("nan")])
+def test_a_tracker_takes_a_blank_cell(blank):
+    tracker = umbrella().tracker()
+    assert tracker.update({"observation": blank})["state"]["rain"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("form", [None, "%Y-%m-%d 08:00", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])
+def test_a_log_with_the_newest_row_first_is_refused(form):
+    dates = pl.Series(["2024-01-03", "2024-01-02", "2024-01-02", "2023-12-31"]).str.to_date()
+    dates = dates.dt.strftime(form) if form else dates
+    log, pump = pl.DataFrame({"on": dates, "heat": "hot", "unit": [1, 2, 1, 2]}), DynamicNetwork.load(PUMP)
+    for sequence in (None, "unit"):
+        with pytest.raises(DecibanError, match="'on' run backwards"):
+            pump.filter(log, sequence=sequence)
+        assert len(pump.filter(log.reverse(), sequence=sequence)) == 4
+    assert len(pump.filter(log.with_columns(unit=pl.Series([1, 2, 2, 3])), sequence="unit")) == 4
+
+
+def test_empty_rows_at_the_end_are_reported(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("vibration,heat\nlow,normal\n,\nhigh,hot\n,\n,\n")
+    outcome = cli("network", "track", PUMP, tmp_path / "log.csv")
+    assert "seen: 1. Skipped those after the last finding: 2." in " ".join(outcome.err.split())

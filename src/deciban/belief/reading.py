@@ -26,7 +26,7 @@ def _is_remarks(name: str, cells: Sequence[str]) -> bool:
     return name.casefold() in _REMARKS and (not any(cells) or any(map(str.isalpha, "".join(cells))))
 
 
-def _grid(path: StrPath, name_headers: Collection[str]) -> tuple[list[str], list[list[str]]]:
+def read_grid(path: StrPath, name_headers: Collection[str]) -> tuple[list[str], list[list[str]]]:
     """The header and the rows as trimmed text, without what only a human reader needs.
 
     A column that has one of `name_headers` is moved to the front.
@@ -48,13 +48,13 @@ def _grid(path: StrPath, name_headers: Collection[str]) -> tuple[list[str], list
     return header, rows
 
 
-def _amount(cell: str) -> str:
+def bare_amount(cell: str) -> str:
     """A cost without its currency. Accountants put a negative one in brackets."""
     is_negative = cell.startswith("(") and cell.endswith(")")
     return ("-" + cell[1:-1] if is_negative else cell).translate(_NO_CURRENCY).strip()
 
 
-def _check_names(names: Iterable[str], what: str, path: StrPath) -> None:
+def check_row_names(names: Iterable[str], what: str, path: StrPath) -> None:
     counts = Counter(name.casefold() for name in names)
     if "" in counts:
         raise DecibanError(f"A row of {path} names no {what}. Fill in its name, or remove the row.")
@@ -64,22 +64,24 @@ def _check_names(names: Iterable[str], what: str, path: StrPath) -> None:
 
 def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
     """{action: {state: cost}}, from any of the layouts that `Costs.read` describes."""
-    header, rows = _grid(path, {"action"})
+    header, rows = read_grid(path, {"action"})
     keys = [name.casefold() for name in header]
     if sorted(keys) == ["action", "cost", "state"]:
         cells = [tuple(row[keys.index(key)] for key in ("action", "state", "cost")) for row in rows]
-        _check_names((action and state and f"{action}, {state}" for action, state, _ in cells), "pair", path)
+        check_row_names(
+            (action and state and f"{action}, {state}" for action, state, _ in cells), "pair", path
+        )
     elif len(header) < 3:
         raise DecibanError(f"{path} needs a column of actions, and then a column of costs for each state.")
     else:
         by_state = keys[0] in _STATE_HEADERS
-        _check_names((row[0] for row in rows), "state" if by_state else "action", path)
+        check_row_names((row[0] for row in rows), "state" if by_state else "action", path)
         cells = [
             (column, row[0], cost) if by_state else (row[0], column, cost)
             for row in rows
             for column, cost in zip(header[1:], row[1:], strict=True)
         ]
-    if unclear := two_ways([_amount(cost) for *_, cost in cells]):
+    if unclear := two_ways([bare_amount(cost) for *_, cost in cells]):
         raise DecibanError(
             f"In {path}, the cost {unclear} may have thousands or decimals. Write it like 1250 or 1.25."
         )
@@ -88,7 +90,7 @@ def read_costs(path: StrPath) -> dict[str, dict[str, Any]]:
     for *names, cost in cells:
         action, state = (spellings.setdefault(name.casefold(), name) for name in names)
         what = f"In {path}, the cost of {action!r} for {state!r}"
-        table.setdefault(action, {})[state] = as_number(_amount(cost), what)
+        table.setdefault(action, {})[state] = as_number(bare_amount(cost), what)
     return table
 
 
@@ -115,7 +117,7 @@ def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[st
 
     All the evidence counts as seen, unless `seen` or `absent` names some: then only that is used.
     """
-    header, rows = _grid(path, {"hypothesis"})
+    header, rows = read_grid(path, {"hypothesis"})
     keys = [name.casefold() for name in header]
     priors = [name for name, key in zip(header, keys, strict=True) if key in _PRIOR_HEADERS]
     # With the prior first, probabilities in the next column are evidence whose names were left out.
@@ -128,7 +130,7 @@ def read_hypotheses(path: StrPath, seen: Sequence[str] = (), absent: Sequence[st
     columns = dict(zip(header, zip(*rows, strict=True), strict=True))
     prior_cells = columns.pop(priors[0])
     names = columns.pop(next(iter(columns)))
-    _check_names(names, "hypothesis", path)
+    check_row_names(names, "hypothesis", path)
 
     def probabilities(column: str, cells: Sequence[str]) -> dict[str, Number]:
         return {

@@ -1,47 +1,40 @@
 """deciban network: query and work with Bayesian networks."""
 
-import sys
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from deciban.cli.network_decide import decide, next_test, track
+from deciban.cli.network_learn import learn
+from deciban.cli.network_shared import (
+    NO_EVIDENCE,
+    Do,
+    Evidence,
+    File,
+    Memory,
+    Targets,
+    check_not_an_input,
+    load,
+    note_not_kept,
+    one_question,
+    read_pairs,
+    save,
+)
 from deciban.cli.output import UNTRUSTED, JsonFlag, note, print_json, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
-from deciban.compiled import uncompiled
 from deciban.errors import DecibanError, listing
 
-if TYPE_CHECKING:
-    from deciban.network import Network
-
 app = App(name="network", help="Query and work with Bayesian networks.", help_format="plaintext")
+app.command(learn)
+app.command(next_test, name="next")
+app.command(decide)
+app.command(track)
 
-# Commands in other modules, which load when they are run. A line given here replaces a command's own help.
-for _name, _home, _line in (
-    ("learn", "network_learn:learn", "Learn a network's tables, or its arcs too, from records."),
-    ("next", "network_decide:next_test", "Rank what to observe next."),
-    ("decide", "network_decide:decide", "Find an influence diagram's best policy."),
-    ("track", "network_decide:track", "Follow hidden variables through time."),
-):
-    app.command(f"deciban.cli.{_home}", name=_name, help=None if _name in sys.argv[2:3] else _line)
-
-_SMALL_NETWORK, _SMALL_TREE = 80, 8_000  # variables and entries up to which plain Python beats loading Numba
 _CELLS_AT_ONCE = 2**22
 
-File = Annotated[Path, Parameter(help="The network: .yaml, .bif, .bifxml, .net, .xdsl or .uai, or with .gz.")]
-Targets = Annotated[
-    Sequence[str],
-    Parameter(show_default=False, name=["--target", "-t"], help="A variable to ask about. Repeat it."),
-]
-Do = Annotated[
-    Sequence[str], Parameter(show_default=False, help="An intervention, as VARIABLE=STATE. Repeat it.")
-]
 Seed = Annotated[int, Parameter(help="The same seed gives the same samples.")]
-Memory = Annotated[float, Parameter(help="The GiB that an exact answer may take.")]
 TableOutput = Annotated[
     Path | None,
     Parameter(name=["--output", "-o"], help="The table to write, in place of CSV on standard output."),
@@ -49,90 +42,6 @@ TableOutput = Annotated[
 Output = Annotated[
     Path, Parameter(name=["--output", "-o"], help="The file to write; its ending is its format.")
 ]
-
-
-def _pairs(network: "Network", texts: Sequence[str]) -> dict[str, str]:
-    """Split VARIABLE=STATE. Either may hold an equals sign of its own."""
-    pairs: dict[str, str] = {}
-    for text in texts:
-        cuts = [at for at, letter in enumerate(text) if letter == "="]
-        if not cuts:
-            raise DecibanError(f"{text!r} has no state. Write it as VARIABLE=STATE.")
-        cut = next((at for at in cuts if text[:at] in network.states), cuts[0])
-        name, state = network.variables[network.index(text[:cut])], text[cut + 1 :]
-        if pairs.setdefault(name, state) != state:
-            raise DecibanError(f"{name!r} is given as both {pairs[name]!r} and {state!r}. Keep one.")
-    return pairs
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Evidence:
-    given: Annotated[
-        Sequence[str],
-        Parameter(
-            show_default=False, name=["--given", "-g"], help="A finding, as VARIABLE=STATE. Repeat it."
-        ),
-    ] = ()
-    soft: Annotated[
-        Sequence[str],
-        Parameter(show_default=False, help="Likelihoods in the order of the states, as VARIABLE=0.8:0.2."),
-    ] = ()
-    do: Do = ()
-
-    def arguments(self, network: "Network") -> dict[str, Any]:
-        soft = {}
-        for name, text in _pairs(network, self.soft).items():
-            states = network.states[name]
-            if text.count(":") + 1 != len(states):
-                raise DecibanError(
-                    f"--soft {name} needs a likelihood for each of {listing(states)}, as 0.8:0.2."
-                )
-            soft[name] = dict(zip(states, text.split(":"), strict=True))
-        return {"given": _pairs(network, self.given), "soft": soft, "do": _pairs(network, self.do)}
-
-
-NO_EVIDENCE = Evidence()
-
-
-def _tell(lines: Iterable[str]) -> None:
-    for line in lines:
-        from deciban.views.terminal import harmless
-
-        note(harmless(line))
-
-
-def load(path: Path, memory: float = 4) -> "Network":
-    """Read the network, and say what bore on how it was read."""
-    from deciban.network import Network
-
-    network = Network.load(path, memory_limit=memory * 2**30)
-    _tell(line for line in network.notes if not line.startswith("Not kept"))
-    return network
-
-
-def note_not_kept(network: "Network") -> None:
-    _tell(line for line in network.notes if line.startswith("Not kept"))
-
-
-def save(network: "Network", path: Path) -> None:
-    """Write the network, and say what was renamed or dropped."""
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        renamed = network.save(path)
-    _tell(f"Renamed {change}" for change in renamed)
-    _tell(text for warning in caught if not (text := str(warning.message)).startswith("Renamed"))
-
-
-@contextmanager
-def _one_question(network: "Network", exact: bool = True) -> Iterator[None]:
-    with uncompiled():
-        small = exact and len(network.nodes) <= _SMALL_NETWORK and network.engine.tree_size(0) <= _SMALL_TREE
-    # The result says for itself whether it is trusted.
-    with (
-        uncompiled() if small else nullcontext(),
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-    ):
-        yield
 
 
 @app.command
@@ -165,7 +74,7 @@ def query(
         show(network.joint(target, **evidence.arguments(network)), as_json)
         return 0
     level: Any = interval  # read as any typed probability is
-    with _one_question(network, method == "exact" and interval is None):
+    with one_question(network, method == "exact" and interval is None):
         answer = network.query(
             target, method=method, samples=samples, seed=seed, interval=level, **evidence.arguments(network)
         )
@@ -192,7 +101,7 @@ def explain(
     """
     network = load(file, memory)
     named = "=" in target and target not in network.states
-    name, state = _pairs(network, [target]).popitem() if named else (target, None)
+    name, state = read_pairs(network, [target]).popitem() if named else (target, None)
     show(network.explain(name, state=state, against=against, **evidence.arguments(network)), as_json)
 
 
@@ -270,7 +179,9 @@ def sample(
 
     network = load(file)
     rows = _CELLS_AT_ONCE // len(network.nodes) + 1
-    write_table(sample_frames(network.do(_pairs(network, do)), samples, seed, rows), output, inputs=[file])
+    write_table(
+        sample_frames(network.do(read_pairs(network, do)), samples, seed, rows), output, inputs=[file]
+    )
 
 
 @app.command
@@ -321,8 +232,7 @@ def convert(file: File, /, *, output: Output) -> None:
     For example: deciban network convert examples/car.yaml -o car.xdsl
     """
     network = load(file)
-    if output.exists() and output.samefile(file):
-        raise DecibanError(f"{output} is the input. Write to another file.")
+    check_not_an_input(output, file)
     save(network, output)
     note_not_kept(network)
 
@@ -334,5 +244,5 @@ def draw(file: File, /, *, output: Output, evidence: Evidence = NO_EVIDENCE, mem
     For example: deciban network draw examples/car.yaml --given starts=no -o car.svg
     """
     network = load(file, memory)
-    with _one_question(network):
+    with one_question(network):
         network.draw(output, **evidence.arguments(network))

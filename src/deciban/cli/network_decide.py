@@ -7,7 +7,17 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from deciban.cli.network import NO_EVIDENCE, Evidence, File, Memory, Targets, _one_question, _pairs, load
+from deciban.cli.network_shared import (
+    NO_EVIDENCE,
+    Evidence,
+    File,
+    Memory,
+    Targets,
+    check_not_an_input,
+    load,
+    one_question,
+    read_pairs,
+)
 from deciban.cli.output import UNTRUSTED, JsonFlag, note, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
 from deciban.errors import DecibanError, listing
@@ -46,9 +56,9 @@ def next_test(
     if bare := [text for text in price if "=" not in text]:
         raise DecibanError(f"--price {bare[0]} needs a test and its price. Write it as VARIABLE=5.")
     listed = read_prices(prices, network) if prices else {}
-    priced: dict[str, Any] = {**listed, **_pairs(network, price)}
+    priced: dict[str, Any] = {**listed, **read_pairs(network, price)}
     options = {"costs": costs and Costs.read(costs), "prices": priced, **evidence.arguments(network)}
-    with _one_question(network, len(network.nodes[network.index(target)].states) <= 4):
+    with one_question(network, len(network.nodes[network.index(target)].states) <= 4):
         ranking = next_tests(network, target, tests=test or (list(priced) if prices else None), **options)
     show(ranking, as_json)
 
@@ -75,8 +85,8 @@ def decide(
     from deciban.network.decisions import InfluenceDiagram
 
     diagram = InfluenceDiagram.load(file, memory_limit=memory * 2**30)
-    with _one_question(diagram.network, len(diagram.decisions) <= 4):
-        strategy = diagram.solve(_pairs(diagram.network, given))
+    with one_question(diagram.network, len(diagram.decisions) <= 4):
+        strategy = diagram.solve(read_pairs(diagram.network, given))
     show(strategy, as_json)
 
 
@@ -128,8 +138,7 @@ def track(
         raise DecibanError("--json prints the answer, and -o writes it as a table. Give one of them.")
     if learn and output:
         check_name(output)
-        if output.exists() and file.exists() and output.samefile(file):
-            raise DecibanError(f"{output} is an input, which is never overwritten. Choose another name.")
+        check_not_an_input(output, file, observations)
     elif output:
         check_destination(output, [file, observations])
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from deciban.cli.network import load, note_not_kept, save
+from deciban.cli.network_shared import check_not_an_input, load, note_not_kept, save
 from deciban.cli.output import UNTRUSTED, JsonFlag, note, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
 from deciban.errors import DecibanError
@@ -109,10 +109,7 @@ def learn(
     table = TableFile(records, reading.options(), labelled=False)
     if output:
         check_name(output)
-        if output.exists() and any(
-            source and source.exists() and output.samefile(source) for source in (records, network)
-        ):
-            raise DecibanError(f"{output} is an input, which is never overwritten. Choose another name.")
+        check_not_an_input(output, records, network)
     # The report says for itself whether EM converged.
     with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=UserWarning):
         options: dict[str, Any] = vars(prior) | vars(effort) | {"progress": progress}

@@ -1,7 +1,9 @@
 """Tables of cases: findings in, posteriors and samples out."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from deciban.network.network import Network
 
 BLANKS = {"", "?", "*", "-", "na", "n/a", "#n/a", "nan", "null"}  # unless a state has that name
+_NEAR = 0.75  # as alike as two letters swapped among four
 
 
 def matched_columns(network: "Network", columns: Sequence[str]) -> dict[str, str]:
@@ -32,6 +35,17 @@ def matched_columns(network: "Network", columns: Sequence[str]) -> dict[str, str
             f"None of the columns {listing(columns)} is a variable. Use {listing(network.variables)}."
         )
     return match_columns(present, columns)
+
+
+def warn_of_near_names(unused: Sequence[str], unmatched: Sequence[str]) -> None:
+    """Warn of each unused column that may be a misspelling of a variable that has none."""
+    names = {fold_one(name): name for name in unmatched}
+    for column in unused:
+        for key in get_close_matches(fold_one(column), names, n=1, cutoff=_NEAR):
+            warnings.warn(
+                f"The column {column!r} is not a variable, and was ignored. Did you mean {names[key]!r}?",
+                stacklevel=3,
+            )
 
 
 def state_codes(cells: pl.Series, states: Sequence[str], where: Where) -> NDArray[np.int32]:

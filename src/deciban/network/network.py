@@ -395,12 +395,17 @@ class Network:
     def query_table(self, cases: Any, targets: Names | None = None) -> "pl.DataFrame":
         """For each row of any data frame, `log_evidence` and a column `P(variable=state)` a target's state.
 
-        Columns are matched to variables by name, and others ignored. A blank is unobserved.
+        Columns are matched to variables by name, and others ignored, with a warning if one looks misspelt.
+        A blank is unobserved.
         """
-        from deciban.network.cases import posteriors
+        from deciban.network.cases import matched_columns, posteriors, warn_of_near_names
         from deciban.tables import as_frame
 
-        return posteriors(self, as_frame(cases), () if targets is None else targets)
+        frame = as_frame(cases)
+        used = matched_columns(self, frame.columns)
+        unused = [column for column in frame.columns if column not in used.values()]
+        warn_of_near_names(unused, [name for name in self.variables if name not in used])
+        return posteriors(self, frame, () if targets is None else targets)
 
     def sample(self, count: int, *, do: Findings = None, seed: int = 0) -> "pl.DataFrame":
         """Independent cases drawn from the network, a column a variable."""

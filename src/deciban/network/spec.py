@@ -30,7 +30,7 @@ def mapping(value: Any, what: str, keys: Sequence[str] = (), line: int = 0) -> M
     return value
 
 
-def _names(value: Any, what: str, line: int) -> tuple[str, ...]:
+def read_names(value: Any, what: str, line: int) -> tuple[str, ...]:
     names = [value] if isinstance(value, str) else value
     if not isinstance(names, Sequence) or any(isinstance(name, Mapping | list) for name in names):
         raise fault(f"Write {what} as a list of names, such as [a, b].", line)
@@ -41,7 +41,7 @@ def _is_otherwise(row: object) -> bool:
     return isinstance(row, Mapping) and "otherwise" in row
 
 
-class _Reader:
+class NodeReader:
     """Builds one variable's table, and keeps the line that it has reached."""
 
     def __init__(self, name: str, entry: Mapping[str, Any], states: States) -> None:
@@ -144,7 +144,7 @@ class _Reader:
         if len(chosen) != 1:
             raise DecibanError(f"{self.name!r} needs exactly one of {listing(_DEFINITIONS)}.")
         key, definition = chosen[0], self.entry[chosen[0]]
-        parents = _names(self.entry.get("parents", ()), f"the parents of {self.name!r}", 0)
+        parents = read_names(self.entry.get("parents", ()), f"the parents of {self.name!r}", 0)
         if key.startswith("noisy"):
             keys = ["leak", "causes", "effect"] if key == "noisy_or" else ["leak", "causes"]
             causes = mapping(mapping(definition, f"`{key}`", keys).get("causes"), "`causes`")
@@ -175,10 +175,10 @@ def read_spec(spec: Mapping[Any, Any]) -> list[Node]:
         )
         named = entry.get("probabilities")
         listed = entry.get("states", list(named) if isinstance(named, Mapping) else None)
-        states[str(name)] = _names(listed, f"the `states` of {name!r}", line_of(entry))
+        states[str(name)] = read_names(listed, f"the `states` of {name!r}", line_of(entry))
     nodes = []
     for name, entry in spec.items():
-        reader = _Reader(str(name), entry, states)
+        reader = NodeReader(str(name), entry, states)
         try:
             nodes.append(reader.node())
         except DecibanError as error:

@@ -102,6 +102,19 @@ class TableFile:
         """Name a row that has been read, by its index from 0, as the user's spreadsheet would show it."""
         return self._source.row_name(index)
 
+    @property
+    def blanks(self) -> list[int]:
+        """For each empty row that was skipped so far, how many rows of data come before it."""
+        return self._source.blanks
+
+    def place(self, position: int) -> str:
+        """Name the row at a position under the header, where empty rows count too."""
+        return self._source.place(position)
+
+    def note_blanks(self, note: str) -> None:
+        """Say what became of the empty rows, in place of saying that they were skipped."""
+        self._source.notes["blank"] = note
+
     def rows_from(self, start: int) -> Callable[[int], str]:
         """The `where` for a batch that has `start` rows before it."""
         return lambda index: self.row_name(start + index)

@@ -27,7 +27,7 @@ class Source:
         self.notes: dict[str, str] = {}
         self.first_row = 1
         # For each blank row in order: how many rows of data come before it.
-        self._blanks: list[int] = []
+        self.blanks: list[int] = []
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
         raise NotImplementedError
@@ -37,7 +37,7 @@ class Source:
         return next(self.batches())[0].head(SAMPLE_ROWS)
 
     def row_name(self, index: int) -> str:
-        return self.place(index + bisect_right(self._blanks, index))
+        return self.place(index + bisect_right(self.blanks, index))
 
     def place(self, position: int) -> str:
         """Name the row at a position under the header, where blank rows count too."""
@@ -46,10 +46,10 @@ class Source:
     def skip_blanks(self, positions: list[int]) -> None:
         """Record blank rows by their positions under the header, unless an earlier pass has."""
         for position in positions:
-            if not self._blanks or position >= self._blanks[-1] + len(self._blanks):
-                self._blanks.append(position - len(self._blanks))
-        if self._blanks:
-            self.notes["blank"] = f"Skipped {counted(len(self._blanks), f'blank {self.row_word}')}."
+            if not self.blanks or position >= self.blanks[-1] + len(self.blanks):
+                self.blanks.append(position - len(self.blanks))
+        if self.blanks:
+            self.notes["blank"] = f"Skipped {counted(len(self.blanks), f'blank {self.row_word}')}."
 
     def data_batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
         """The batches, without a closing row of totals."""

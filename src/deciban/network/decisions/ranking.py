@@ -197,7 +197,9 @@ def next_tests(
     belief = Belief.from_probabilities(network.nodes[at].states, prior.tolist())
 
     offered = range(len(network.nodes)) if tests is None else sorted(set(map(network.index, as_names(tests))))
-    known = {at, *map(network.index, do or ())}
+    known = set(map(network.index, do or ()))
+    if tests is None and network.variables[at] not in price_of:  # unless it can be observed itself
+        known.add(at)
     places = [test for test in offered if states[test] < 0 and test not in known]
     nodes = [network.nodes[test] for test in places]
     starts = np.cumsum([0, *(len(node.states) for node in nodes)])[:-1]

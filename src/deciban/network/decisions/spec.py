@@ -8,10 +8,10 @@ import numpy as np
 from deciban.belief.typed import as_number
 from deciban.errors import DecibanError
 from deciban.network.nodes import Floats, Node, check_distinct, fault
-from deciban.network.spec import _names, _Reader, line_of, mapping, read_spec
+from deciban.network.spec import NodeReader, line_of, mapping, read_names, read_spec
 
 
-class _UtilityReader(_Reader):
+class _UtilityReader(NodeReader):
     """Reads `rows` or a `function` that give one amount, where a variable's give probabilities."""
 
     def row(self, given: Any, rest: int | None = None) -> Floats:
@@ -20,8 +20,8 @@ class _UtilityReader(_Reader):
 
 def _decision(name: str, entry: Any, line: int) -> Node:
     mapping(entry, f"the decision {name!r}", ("options", "knows"), line)
-    options = _names(entry.get("options"), f"the `options` of {name!r}", line_of(entry))
-    knows = _names(entry.get("knows", ()), f"what {name!r} `knows`", line_of(entry))
+    options = read_names(entry.get("options"), f"the `options` of {name!r}", line_of(entry))
+    knows = read_names(entry.get("knows", ()), f"what {name!r} `knows`", line_of(entry))
     if not options:
         raise fault(f"{name!r} has no options. Give it at least one.", line_of(entry))
     return Node(name, options, knows, np.empty(0), "decision", line_of(entry))

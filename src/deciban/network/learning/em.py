@@ -89,7 +89,7 @@ def flatten(tables: Sequence[Floats]) -> Floats:
     return np.concatenate(tables, axis=None)
 
 
-def _log_score(counts: Floats, tables: Floats) -> float:
+def log_score(counts: Floats, tables: Floats) -> float:
     with np.errstate(divide="ignore"):
         return float((counts * np.log(tables, out=np.zeros(len(tables)), where=counts > 0)).sum())
 
@@ -135,8 +135,8 @@ class Problem:
 
     def expect(self, tables: Floats) -> Point:
         log_totals, counts = self._infer(tables, self.repeats)
-        log_likelihood = float((log_totals * self.repeats).sum()) + _log_score(self.settled, tables)
-        objective = log_likelihood + _log_score(self.prior, tables)
+        log_likelihood = float((log_totals * self.repeats).sum()) + log_score(self.settled, tables)
+        objective = log_likelihood + log_score(self.prior, tables)
         return Point(tables, counts + self.settled, log_likelihood, objective)
 
     def maximise(self, counts: Floats) -> Floats:
@@ -193,7 +193,11 @@ class Problem:
         if not len(self.cases):
             point = self.start()
             return [Run(point, [point.objective], True)]
-        restarts = _RESTARTS * bool(self.unanchored.any()) if effort.restarts is None else effort.restarts
+        return self.climbs(effort, bool(self.unanchored.any()))
+
+    def climbs(self, effort: Effort, may_stick: bool) -> list[Run]:
+        """The first start's run and the restarts', which by default are made only if it `may_stick`."""
+        restarts = _RESTARTS * may_stick if effort.restarts is None else effort.restarts
         generator = np.random.default_rng(effort.seed)
         return [
             self.climb(self.start(generator if at else None), effort, f"EM, start {at + 1} of {restarts + 1}")

@@ -18,11 +18,24 @@ if TYPE_CHECKING:
 _SAME_HEIGHT = 1e-3  # of two runs' objectives
 
 
-def _best(runs: list[Run]) -> Run:
+def best_run(runs: list[Run]) -> Run:
     """The earliest run that is as good as any, so that a restart swaps no hidden states for nothing."""
     highest = max(run.end.objective for run in runs)
     level = [run for run in runs if run.end.objective >= highest - _SAME_HEIGHT]
     return next((run for run in level if run.converged), level[0])
+
+
+def outcome(runs: list[Run]) -> dict[str, Any]:
+    """The fields of a report that say how EM went."""
+    run = best_run(runs)
+    return {
+        "log_likelihood": run.end.log_likelihood,
+        "converged": run.converged,
+        "iterations": len(run.objectives) - 1,
+        "objectives": run.objectives,
+        "starts": len(runs),
+        "starts_agreeing": sum(abs(one.end.objective - run.end.objective) <= _SAME_HEIGHT for one in runs),
+    }
 
 
 def fit(
@@ -37,7 +50,7 @@ def fit(
         )
     problem = Problem(network, codes, prior.tables(network), prior.weights(network))
     runs = problem.solve(effort)
-    run, split = _best(runs), problem.layout.split
+    run, split = best_run(runs), problem.layout.split
     counts = informative_counts(problem, run.end)
     weights = [np.asarray(table.sum(axis=-1)) for table in split(problem.prior + counts)]
     nodes = [
@@ -47,18 +60,12 @@ def fit(
     learnt = type(network)(nodes, memory_limit=network.engine.memory_limit)
     if hidden:
         notes.append(f"No record shows {listing(hidden)}. If that is not meant, check the columns' names.")
-    level = sum(abs(other.end.objective - run.end.objective) <= _SAME_HEIGHT for other in runs)
     learnt.report = Report(
         rows=codes.shape[1],
         blank_cells=sum(int(np.count_nonzero(row < 0)) for row in codes),
         hidden=hidden,
         prior=prior.describe(network, "flat" if search else "the network"),
-        log_likelihood=run.end.log_likelihood,
-        converged=run.converged,
-        iterations=len(run.objectives) - 1,
-        objectives=run.objectives,
-        starts=len(runs),
-        starts_agreeing=level,
+        **outcome(runs),
         disagreements=None
         if search or prior.alpha is not None
         else disagreements(network, learnt, split(counts)),

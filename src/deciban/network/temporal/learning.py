@@ -5,15 +5,13 @@ import warnings
 import numpy as np
 
 from deciban.errors import DecibanError
-from deciban.network.learning.em import Effort, Layout, Point, Problem, _log_score, flatten
+from deciban.network.learning.em import Effort, Layout, Point, Problem, flatten, log_score
 from deciban.network.learning.priors import Prior
 from deciban.network.learning.report import Report, disagreements
-from deciban.network.learning.tables import _SAME_HEIGHT, _best
+from deciban.network.learning.tables import best_run, outcome
 from deciban.network.nodes import Floats, Node
 from deciban.network.temporal.questions import solver
 from deciban.network.temporal.slices import Slices, Steps
-
-_RESTARTS = 5
 
 
 class _Sequences(Problem):
@@ -30,7 +28,7 @@ class _Sequences(Problem):
         log_likelihood, first, later = solver(model, self.steps, []).counts()
         counts = [own if at in model.changed else own + later[at] for at, own in enumerate(first)]
         self.seen = flatten(counts + [later[at] for at in model.changed])
-        return Point(tables, self.seen, log_likelihood, log_likelihood + _log_score(self.prior, tables))
+        return Point(tables, self.seen, log_likelihood, log_likelihood + log_score(self.prior, tables))
 
     def start(self, generator: np.random.Generator | None = None) -> Point:
         """The network's own tables; with a generator, shaken. Zeros stay."""
@@ -60,17 +58,8 @@ def fit(model: Slices, steps: Steps, prior: Prior, effort: Effort) -> tuple[list
     before = model.first._with_nodes([*model.nodes, *model.first.nodes[model.count :]])
     problem = _Sequences(model, steps, prior.tables(before)[:count], prior.weights(before)[:count])
     hidden = [name for name, column in zip(before.variables, steps.cases.T, strict=False) if column.max() < 0]
-    restarts = effort.restarts
-    if restarts is None:
-        restarts = _RESTARTS * any(_is_tied(model, name) for name in hidden)
-    generator = np.random.default_rng(effort.seed)
-    runs = [
-        problem.climb(
-            problem.start(generator if at else None), effort, f"EM, start {at + 1} of {restarts + 1}"
-        )
-        for at in range(restarts + 1)
-    ]
-    run, split = _best(runs), problem.layout.split
+    runs = problem.climbs(effort, any(_is_tied(model, name) for name in hidden))
+    run, split = best_run(runs), problem.layout.split
     totals = split(problem.prior + run.end.counts)
     nodes = [
         node._replace(table=table, weights=np.asarray(total.sum(axis=-1)))
@@ -83,12 +72,7 @@ def fit(model: Slices, steps: Steps, prior: Prior, effort: Effort) -> tuple[list
         blank_cells=int(np.count_nonzero(steps.cases < 0)),
         hidden=hidden,
         prior=prior.describe(model.first._with_nodes(model.nodes), "the network"),
-        log_likelihood=run.end.log_likelihood,
-        converged=run.converged,
-        iterations=len(run.objectives) - 1,
-        objectives=run.objectives,
-        starts=len(runs),
-        starts_agreeing=sum(abs(other.end.objective - run.end.objective) <= _SAME_HEIGHT for other in runs),
+        **outcome(runs),
         disagreements=None
         if prior.alpha is not None
         else disagreements(before, before._with_nodes([*nodes, *past]), counts),

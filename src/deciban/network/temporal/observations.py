@@ -8,12 +8,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from deciban.errors import DecibanError, listing
-from deciban.network.cases import matched_columns, state_codes
+from deciban.network.cases import matched_columns, state_codes, warn_of_near_names
 from deciban.network.temporal.slices import Slices, Steps
 from deciban.tables import TableFile, as_frame, as_text, fold, has_names, match_columns
+from deciban.tables.dates import assemble, could_be_date, date_parts, possible_orders
 from deciban.tables.names import Where, row_name
 
 Array = TypeVar("Array", bound=NDArray[Any])
+
+_DATES_CHECKED = 10_000
 
 
 class Observations(NamedTuple):
@@ -65,6 +68,37 @@ def _sequences(labels: pl.Series, where: Where) -> NDArray[np.int64]:
     return firsts.to_series().to_numpy().astype(np.int64)
 
 
+def _gathered(read: Observations, column: pl.Series) -> Observations:
+    """The same steps, with the rows of each sequence together and its start marked."""
+    cases, starts, where = read.steps.cases, read.steps.starts.copy(), read.steps.where
+    labels = _sequences(column, where)
+    if (np.diff(labels) >= 0).all():
+        starts[1:] = np.diff(labels) > 0
+        return Observations(Steps(cases, starts, where), read.shown)
+    order = np.argsort(labels, kind="stable")
+    starts[1:] = np.diff(labels[order]) > 0
+    steps = Steps(np.asfortranarray(cases[order]), starts, lambda step: row_name(where, int(order[step])))
+    return Observations(steps, read.shown, order)
+
+
+def _check_direction(dates: pl.Series, read: Observations) -> None:
+    """Refuse a log whose dates only ever fall, as in an export that puts the newest row first."""
+    if dates.dtype not in (pl.Date, pl.Datetime, pl.String) or len(dates) < 2:
+        return
+    cells = (dates if read.order is None else dates.gather(read.order[:_DATES_CHECKED])).head(_DATES_CHECKED)
+    cells = cells.cast(pl.String)
+    if not could_be_date(str(cells.first(ignore_nulls=True))):
+        return
+    parts, follows = date_parts(cells), pl.Series(~read.steps.starts[:_DATES_CHECKED])
+    readings = [assemble(parts, order) for order in possible_orders(parts)]
+    gaps = [one.diff().cast(pl.Int64).filter(follows) for one in readings if one.count() == cells.count()]
+    if gaps and all((own < 0).any() and not (own > 0).any() for own in gaps):
+        raise DecibanError(
+            f"The dates in {dates.name!r} run backwards, but rows are taken in order of time. "
+            "Sort them oldest first, or drop that column."
+        )
+
+
 def read_observations(
     model: Slices, observations: Any, sequence: str | None = None, where: Where = "", fresh: bool = True
 ) -> Observations:
@@ -79,16 +113,15 @@ def read_observations(
         cases[:, network.index(name)] = _codes(frame[column], network.states[name], where)
     shown, starts = list(map(network.index, columns)), np.zeros(len(cases), np.bool_)
     starts[:1] = fresh
-    if sequence is None:
-        return Observations(Steps(cases, starts, where), shown)
-    labels = _sequences(frame[match_columns([sequence], frame.columns)[sequence]], where)
-    if (np.diff(labels) >= 0).all():
-        starts[1:] = np.diff(labels) > 0
-        return Observations(Steps(cases, starts, where), shown)
-    order = np.argsort(labels, kind="stable")
-    starts[1:] = np.diff(labels[order]) > 0
-    gathered = Steps(np.asfortranarray(cases[order]), starts, lambda step: row_name(where, int(order[step])))
-    return Observations(gathered, shown, order)
+    read = Observations(Steps(cases, starts, where), shown)
+    if sequence is not None:
+        read = _gathered(read, frame[match_columns([sequence], frame.columns)[sequence]])
+    if frame.width > len(columns):
+        others = unused_columns(model, frame.columns, sequence)
+        warn_of_near_names(others, [name for name in network.variables if name not in columns])
+        for column in others:
+            _check_direction(frame[column], read)
+    return read
 
 
 def step_batches(
@@ -99,22 +132,24 @@ def step_batches(
     Where every column is a variable, a step with no findings is an empty row, which the reader would skip.
     Those before the last finding are put back, or later steps would move in time.
     """
-    source, start, steps = table._source, 0, 0
+    start, steps = 0, 0
     gaps_count = len(matched_columns(model.one_step, table.columns)) == len(table.columns)
     for batch in table.batches(progress):
         if not gaps_count:
             yield batch, table.rows_from(start)
         else:
             rows = np.arange(start, start + batch.height)
-            places = rows + np.searchsorted(source._blanks, rows, side="right") - steps
+            places = rows + np.searchsorted(table.blanks, rows, side="right") - steps
             picks = np.full(places.max(initial=-1) + 1, -1)
             picks[places] = np.arange(batch.height)
             filled = batch if len(picks) == batch.height else batch[pl.Series(picks).replace(-1, None)]
-            yield filled, lambda index, first=steps: source.place(first + index)  # type: ignore[misc]
+            yield filled, lambda index, first=steps: table.place(first + index)  # type: ignore[misc]
             steps += filled.height
         start += batch.height
     if steps > start:
-        source.notes["blank"] = f"Took empty rows as steps in which nothing was seen: {steps - start:,}."
+        note = f"Took empty rows as steps in which nothing was seen: {steps - start:,}."
+        last = len(table.blanks) - (steps - start)
+        table.note_blanks(f"{note} Skipped those after the last finding: {last:,}." if last else note)
 
 
 def read_file(

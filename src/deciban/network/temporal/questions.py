@@ -48,6 +48,11 @@ def states_of(model: Slices, targets: Sequence[int]) -> dict[str, tuple[str, ...
     return {model.first.variables[at]: model.first.nodes[at].states for at in targets}
 
 
+def _is_blank(cell: object) -> bool:
+    """Whether it is an empty cell, as the rows of a CSV reader or of pandas hold one."""
+    return not cell.strip() if isinstance(cell, str) else str(cell) in ("nan", "<NA>")
+
+
 class Tracker:
     """Filters one sequence as it arrives, in constant memory. A step that is refused changes nothing.
 
@@ -74,6 +79,8 @@ class Tracker:
 
     def update(self, findings: Mapping[str, object] | None = None) -> dict[str, Belief]:
         """Take one step, in which {variable: state} or nothing was seen. Returns the targets' beliefs."""
+        if isinstance(findings, Mapping):
+            findings = {name: state for name, state in findings.items() if not _is_blank(state)}
         case = self._model.one_step.encode(findings).astype(np.int32)[None]
         step = Steps(case, np.array([not self.steps]), lambda _: f"step {self.steps:,}")
         return self._advance(step, self._default)[0]
