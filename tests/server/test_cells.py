@@ -3,7 +3,7 @@
 from datetime import datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from deciban import DecibanError
@@ -47,5 +47,18 @@ def test_both_readings_agree(role, source, exact):
         source.draw(st.lists(st.none() | CELLS[role], min_size=1, max_size=3)),
         Column("x", role, exact),
     )
+    is_plain = {type(cell) in (int, float) for cell in cells if cell is not None}
+    assume(role != "number" or len(is_plain) < 2)  # a frame would turn the numbers into text
     slow = outcome(lambda: Piece(as_frame({"x": cells})).cells(column, "x"))
     assert outcome(lambda: read_cells(column, cells)) == slow
+
+
+@given(st.lists(WHOLE | st.floats(-1e9, 1e9) | st.just(1.234), max_size=3))
+def test_json_numbers_keep_their_value_beside_texts(numbers):
+    read = read_cells(Column("x", "number"), ["2,5", *numbers])
+    assert read.tolist() == [2.5, *map(float, numbers)]
+
+
+def test_a_bad_text_among_numbers_is_named_by_its_row():
+    with pytest.raises(DecibanError, match="'many' in row 3"):
+        read_cells(Column("x", "number"), [1.5, 2, "many"])

@@ -166,3 +166,17 @@ def test_each_token_is_found_in_its_span(text):
     assert [token for token, _, _ in spans] == tokenize(text)
     for token, start, end in spans:
         assert token in "".join(tokenize(fold_text(text[start:end])))
+
+
+@pytest.mark.parametrize("row_of", [lambda weight: {"weight": weight}, lambda weight: [weight]])
+def test_a_json_number_is_not_read_by_its_neighbours_spelling(tmp_path, row_of):
+    lines = [f"1,{at:02};light\n{1200 + at},5;heavy\n" for at in range(40)]
+    (tmp_path / "parcels.csv").write_text("weight;kind\n" + "".join(lines))
+    client = served(db.Classifier().fit(db.LabelledFile(tmp_path / "parcels.csv", "kind")), tmp_path)
+    answers = client.post("/predict", json={"rows": [row_of(1.234), row_of("1234,5")]}).json()
+    assert [answer["prediction"] for answer in answers] == ["light", "heavy"]
+
+
+def test_a_body_may_start_with_a_byte_order_mark(spam):
+    answer = client_of(spam).post("/predict", content='{"row": "cheap meds now"}'.encode("utf-8-sig"))
+    assert answer.json()["probability"] == pytest.approx(6 / 7)

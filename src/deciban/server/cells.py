@@ -8,6 +8,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,21 @@ _TRUTHS = {
 def read_cells(column: Column, cells: list[Any]) -> Cells:
     found = _read_directly(column, cells)
     if found is None:
-        return Piece(as_frame({column.name: cells})).cells(column, column.name)
+        return _read_mixed_numbers(column, cells) if column.role == "number" else _read_as_file(column, cells)
     return replace(found, exact=True) if column.exact and isinstance(found, Strings) else found
+
+
+def _read_as_file(column: Column, cells: list[Any]) -> Cells:
+    return Piece(as_frame({column.name: cells})).cells(column, column.name)
+
+
+def _read_mixed_numbers(column: Column, cells: list[Any]) -> Cells:
+    """JSON numbers never become text: beside "2,5", the reader would take 1.234 for 1234."""
+    plain = [type(cell) in (int, float) for cell in cells]
+    others = [None if is_plain else cell for cell, is_plain in zip(cells, plain, strict=True)]
+    numbers = np.array(_read_as_file(column, others), np.float64)
+    numbers[plain] = [cell + 0.0 for cell in compress(cells, plain)]
+    return numbers
 
 
 def _read_directly(column: Column, cells: list[Any]) -> Cells | None:

@@ -88,7 +88,7 @@ class ClassifierService:
 
     def _warm(self) -> None:
         row = {column.name: _TRIAL_CELLS.get(column.role, _TRIAL_TEXT) for column in self._layout.used}
-        trials: list[Any] = [row, list(map(row.get, self._layout.roles))]  # read directly, and as a frame
+        trials: list[Any] = [row, _TRIAL_TEXT]  # read directly, and as a frame
         if width := self._layout.columns[0].width:
             trials = [[1] + [0] * (width - 1)]
         for trial in trials:

@@ -1,5 +1,6 @@
 """Requests and replies as JSON, and what an endpoint accepts."""
 
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -74,7 +75,7 @@ class Endpoint(NamedTuple):
     def arguments(self, body: bytes) -> dict[str, Any]:
         """The body's fields, each known and of the right type. Null stands for a field left out."""
         try:
-            data = orjson.loads(body)
+            data = orjson.loads(body.removeprefix(BOM_UTF8))  # as Windows tools save a file
         except orjson.JSONDecodeError as error:
             raise Refusal(400, f"The body is not valid JSON: {error}.") from None
         if not isinstance(data, dict):

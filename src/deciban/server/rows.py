@@ -28,9 +28,12 @@ def read_rows(rows: list[Any], layout: Layout) -> Rows:
     if forms == {str} and not only_text(layout) and len(layout.used) > 1:
         names = listing(column.name for column in layout.used)
         raise DecibanError(f"A row is a bare text. This model takes objects with the columns {names}.")
-    if forms != {dict}:
+    if forms == {dict}:
+        columns = _as_columns(rows, layout)
+    elif forms == {list} and not width and min(map(len, rows)) == len(layout.columns):
+        columns = {name: [row[at] for row in rows] for at, name in enumerate(layout.roles)}
+    else:
         return Unlabelled(rows).rows(layout)
-    columns = _as_columns(rows, layout)
     return Rows({column.name: read_cells(column, columns[column.name]) for column in layout.used}, len(rows))
 
 
