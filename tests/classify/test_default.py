@@ -133,6 +133,13 @@ def test_a_few_texts_that_repeat_very_often():
     )
 
 
+def test_pairs_that_suit_the_sample_by_chance_are_left_out():
+    rng = np.random.default_rng(0)
+    labels, rows = rng.integers(2, size=400), rng.normal(size=(400, 40))
+    rows[:, 1] += 2 * rows[:, 0] * (2 * labels - 1)
+    assert db.Classifier().fit(rows, labels).layout_.pairs == ((0, 1),)
+
+
 def test_two_columns_that_only_speak_together():
     bits = np.random.default_rng(0).integers(2, size=(1000, 2))
     assert db.Classifier().fit(bits, bits[:, 0] ^ bits[:, 1]).score(bits, bits[:, 0] ^ bits[:, 1]) == 1

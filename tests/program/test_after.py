@@ -123,7 +123,6 @@ def test_table_of_draws():
 
 
 def test_export_to_arviz():
-    pytest.importorskip("arviz_base")
     import arviz_stats
 
     tree = fitted("schools").to_arviz(predictive=True)

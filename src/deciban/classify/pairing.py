@@ -47,19 +47,28 @@ def _fields(layout: Layout, sample: Sample) -> list[Field]:
     return [field for field in fields if field is not None]
 
 
-def _dependence(table: Floats) -> float:
-    """N × the mutual information of the last two axes given the first, less half the degrees of freedom."""
+def _information(table: Floats) -> float:
+    """N × the mutual information of the last two axes, given the first."""
 
     def entropy_sum(counts: Floats) -> float:
         seen = counts[counts > 0]
         return float((seen * np.log(seen)).sum())
 
     rows, columns = table.sum(axis=2), table.sum(axis=1)
-    information = (
-        entropy_sum(table) + entropy_sum(rows.sum(axis=1)) - entropy_sum(rows) - entropy_sum(columns)
-    )
-    freedom = len(table) * (rows.any(axis=0).sum() - 1) * (columns.any(axis=0).sum() - 1)
-    return float(information - freedom / 2)
+    return entropy_sum(table) + entropy_sum(rows.sum(axis=1)) - entropy_sum(rows) - entropy_sum(columns)
+
+
+def _dependence(table: Floats) -> float:
+    """The information, less half its degrees of freedom: what chance gives on average."""
+    rows, columns = (np.count_nonzero(table.sum(axis=axes)) - 1 for axes in ((0, 2), (0, 1)))
+    return _information(table) - len(table) * rows * columns / 2
+
+
+def _beats_chance(table: Floats, candidates: int) -> bool:
+    """Whether the information passes the most that so many unrelated pairs would show, by χ²'s tail bound."""
+    rows, columns = (np.maximum(np.count_nonzero(table.sum(axis=axis), axis=1) - 1, 0) for axis in (2, 1))
+    freedom, surprise = float(rows @ columns), np.log(candidates)
+    return bool(_information(table) >= freedom / 2 + np.sqrt(freedom * surprise) + surprise)
 
 
 def _with_pair_keys(field: Field, sample: Sample) -> Field:
@@ -81,15 +90,22 @@ def _best_pairs(fields: list[Field], sample: Sample) -> list[tuple[int, int]]:
     def telling(at: int) -> float:
         return _dependence(count_levels(codes[at], levels[at], labels, weights, classes)[np.newaxis])
 
+    def crossed(a: int, b: int) -> Floats:
+        return count_pair((codes[a], codes[b]), (levels[a], levels[b]), labels, weights, classes)
+
     gains = {
-        (a, b): _dependence(
-            count_pair((codes[a], codes[b]), (levels[a], levels[b]), labels, weights, classes)
-        )
+        (a, b): _dependence(crossed(a, b))
         for a, b in combinations(sorted(sorted(codes, key=telling)[-_MOST_PAIRED_FIELDS:]), 2)
         if levels[a] * levels[b] * classes <= _MOST_PAIR_CELLS
     }
-    ranked = sorted(gains, key=lambda pair: -round(gains[pair], 6))
-    return sorted(ranked[: min(_PAIRS_A_FIELD * len(fields), _MOST_PAIRS)])
+    best = sorted(gains, key=lambda pair: -round(gains[pair], 6))[
+        : min(_PAIRS_A_FIELD * len(fields), _MOST_PAIRS)
+    ]
+    if len(best) < len(
+        gains
+    ):  # the best of many suit the sample by chance, which leaving a row out cannot undo
+        best = [pair for pair in best if _beats_chance(crossed(*pair), len(gains))]
+    return sorted(best)
 
 
 def with_fields(layout: Layout, sample: Sample) -> Layout:
