@@ -167,7 +167,7 @@ def _explained(folder: Path, action: str) -> Iterator[None]:
 @contextmanager
 def _connected(path: Path, options: str) -> Iterator[sqlite3.Connection]:
     address = f"{path.absolute().as_uri()}?{options}"
-    with closing(sqlite3.connect(address, _PATIENCE, isolation_level=None, uri=True)) as connection:
+    with closing(sqlite3.connect(address, timeout=_PATIENCE, isolation_level=None, uri=True)) as connection:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if application != _APPLICATION:
