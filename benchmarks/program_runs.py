@@ -1,19 +1,22 @@
 """One sampler on one posterior in a fresh process: `python -m benchmarks.program_runs SAMPLER POSTERIOR`.
 
 It prints a line once the answer is diagnosed, then the least bulk effective sample size and the seconds of
-warm-up and sampling, without compilation. Where sampling is quick, those come from a second, warm run.
+warm-up and sampling, without compilation. Where sampling is quick, it is the least of a few warm runs.
 """
 
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 
 from benchmarks import program_data
+from benchmarks.timing import best_time
 
 CHAINS, DRAWS = 4, 1000
 QUICK = 3.0  # seconds
+REPEATS = 5
 
 
 def least_ess(name, draws):
@@ -46,9 +49,10 @@ def run_deciban(name, data):
 
     posterior = db.infer(getattr(program_models, name), **data)
     answered()
-    if posterior.seconds["sampling"] < QUICK:
-        posterior = db.Inference(seed=1).run(getattr(program_models, name), **data)
-    return posterior.draws, posterior.seconds["sampling"]
+    times = [posterior.seconds["sampling"]]
+    while len(times) <= REPEATS and sum(times) < QUICK:
+        times.append(db.infer(getattr(program_models, name), **data).seconds["sampling"])
+    return posterior.draws, min(times)
 
 
 def run_numpyro(name, data):
@@ -81,10 +85,12 @@ def run_numpyro(name, data):
     if elapsed < QUICK:
         keys = list(jax.random.split(jax.random.key(1), CHAINS))
         one_chain = jax.jit(lambda key: fit(key, 1)).lower(keys[0]).compile()
-        start = time.time()
-        chains = map_threads(lambda key: jax.tree.map(np.asarray, one_chain(key)), keys)
-        if (again := time.time() - start) < elapsed:
-            return jax.tree.map(lambda *parts: np.concatenate(parts), *chains), again
+
+        def all_chains():
+            return map_threads(lambda key: jax.tree.map(np.asarray, one_chain(key)), keys)
+
+        if (again := best_time(all_chains, REPEATS, QUICK)) < elapsed:
+            return jax.tree.map(lambda *parts: np.concatenate(parts), *all_chains()), again
     return draws, elapsed
 
 
@@ -107,9 +113,8 @@ def run_nutpie(name, data, adaptation):
     diagnose(draws)
     answered()
     if elapsed < QUICK:
-        start = time.time()
-        nutpie.sample(compiled, return_raw_trace=True, **options)  # the same draws, without ArviZ's wrapping
-        elapsed = min(elapsed, time.time() - start)
+        raw = partial(nutpie.sample, compiled, return_raw_trace=True, **options)  # the same draws, unwrapped
+        elapsed = min(elapsed, best_time(raw, REPEATS, QUICK))
     return draws, elapsed
 
 

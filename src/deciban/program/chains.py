@@ -9,7 +9,7 @@ import numpy as np
 
 from deciban.program.graph import Graph
 from deciban.program.inlined import STAND_INS
-from deciban.program.metric import Metric, fisher_scale, fit_metric
+from deciban.program.metric import Metric, fisher_scale, fit_metric, unpacked
 from deciban.program.nuts import NO_DENSITY, Plan, Record, run_chains
 from deciban.program.runtime import data_of, float64, lower, on_cpu
 from deciban.threads import map_threads, thread_count
@@ -17,6 +17,7 @@ from deciban.threads import map_threads, thread_count
 _SETTINGS, _RECORDS = len(Plan._fields), len(Record._fields)
 _CHAINS_A_CALL = 4
 _WORTH_A_THREAD, _WORTH_A_CALL = 0.001, 0.1  # seconds of work
+_CALL_SECONDS = 1e-4  # what a call takes with nothing to do
 _JITTER = 0.1  # a step size that varies a little cannot stay in step with an orbit
 
 
@@ -72,21 +73,19 @@ class Kernel:
         stand_ins = STAND_INS if on_cpu() else {}
 
         def run(data: Any, metric: Any, rows: Any) -> Any:
-            # Each argument costs a transfer, so the metric comes as one array, and the count in a first row.
-            unpacked = Metric(metric[0, 1:], metric[1:, 1:], metric[1:, 0])
-            return run_chains(gradient.bind(data, stand_ins), unpacked, rows[0, 0].astype(int), rows[1:])
+            count = rows[0, 0].astype(int)
+            return run_chains(gradient.bind(data, stand_ins), unpacked(metric), count, rows[1:])
 
         self.use(Metric.diagonal(np.ones(size)))
         self.compile = lower(run, self._data, self._packed, np.zeros(self._shape), work="loops")
 
     def use(self, metric: Metric) -> None:
-        self.metric = metric
-        self._packed = np.empty((1 + len(metric.axes), 1 + self.size))
-        self._packed[0], self._packed[1:, 1:], self._packed[1:, 0] = (
-            (0, *metric.scale),
-            metric.axes,
-            metric.stretch,
-        )
+        self.metric, self._packed = metric, metric.packed()
+
+    def _groups(self, chains: list[Chain], count: int, most: int) -> list[list[Chain]]:
+        """Up to `most` chains each, and no more than one call has room for with `count` transitions."""
+        sharing = min(most, (self._shape[0] - 1) // (min(count, self._block) + 1))
+        return [chains[start : start + sharing] for start in range(0, len(chains), sharing)]
 
     def _call(self, chains: list[Chain], count: int, pace: Pace) -> np.ndarray:
         """(chain, row, column): the evaluation of each chain's position, and `count` transitions from it."""
@@ -105,13 +104,13 @@ class Kernel:
         begun = time.perf_counter()
         with float64():
             results = np.asarray(self.compile()(self._data, self._packed, given))
-        self._seconds = (time.perf_counter() - begun) / used
+        self._seconds = max(time.perf_counter() - begun - _CALL_SECONDS, 0) / used
         return results[:used].reshape(len(chains), count + 1, -1)
 
     def evaluate(self, positions: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The log densities and their gradients. A density is zero where either is not finite."""
         chains = [Chain(position, _UNUSED) for position in positions]
-        groups = (chains[start : start + _CHAINS_A_CALL] for start in range(0, len(chains), _CHAINS_A_CALL))
+        groups = self._groups(chains, 0, len(chains))
         rows = np.concatenate([self._call(group, 0, Pace(0, 1))[:, 0] for group in groups])
         log_densities = np.where(rows[:, 0] > NO_DENSITY, rows[:, 0], -np.inf)
         return log_densities, self.metric.push_forward(rows[:, _RECORDS + self.size :])
@@ -141,8 +140,8 @@ class Kernel:
         """
         work = self._seconds * len(chains) * pace.draws * pace.thin
         threads = 1 if work < _WORTH_A_THREAD else thread_count()
-        sharing = 1 if work > _WORTH_A_CALL else min(math.ceil(len(chains) / threads), _CHAINS_A_CALL)
-        groups = [chains[start : start + sharing] for start in range(0, len(chains), sharing)]
+        sharing = 1 if work > _WORTH_A_CALL else math.ceil(len(chains) / threads)
+        groups = self._groups(chains, pace.draws * pace.thin, sharing)
         walks = (map_threads if threads > 1 else map)(
             lambda group: self._walk_group(group, pace, tick), groups
         )

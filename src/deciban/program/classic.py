@@ -122,7 +122,9 @@ class Classic:
 
     def sample(self, effort: Effort, may_give_up: bool) -> Run:
         size, chains = self._density.size, self._settings.chains
-        self._starts = self._starts or find_starts(self._level, size, chains, self._random)
+        self._starts = self._starts or find_starts(
+            lambda points: list(map(self._level, points)), size, chains, self._random
+        )
         if not self._starts:
             raise no_start(self._density)
         self._settings.report("Sampling", 0.0)

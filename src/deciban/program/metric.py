@@ -43,6 +43,30 @@ class Metric(NamedTuple):
     def whiten(self, offset: Any) -> Any:
         return self._stretched(offset / self.scale, 1 / (1 + self.stretch) - 1)
 
+    def packed(self) -> np.ndarray:
+        """As one array, since each argument of a compiled program costs a transfer."""
+        if len(self.scale) <= DENSE_UP_TO:
+            matrix = self.colour(np.eye(len(self.scale)))
+            return np.stack([matrix, matrix.T])
+        return np.block([[0, self.scale], [self.stretch[:, None], self.axes]])
+
+
+class Dense(NamedTuple):
+    """A small metric multiplied out, which halves the work of applying it."""
+
+    matrix: Any
+    transposed: Any
+
+    def colour(self, whitened: Any) -> Any:
+        return whitened @ self.matrix
+
+    def pull_back(self, gradient: Any) -> Any:
+        return gradient @ self.transposed
+
+
+def unpacked(packed: Any) -> Metric | Dense:
+    return Dense(*packed) if packed.ndim == 3 else Metric(packed[0, 1:], packed[1:, 1:], packed[1:, 0])
+
 
 def fisher_scale(positions: np.ndarray, gradients: np.ndarray) -> np.ndarray:
     """Each coordinate's best scale, from rows of draws: not finite and positive where nothing varied."""

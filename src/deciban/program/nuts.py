@@ -13,11 +13,14 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from deciban.program.metric import Metric
+from deciban.program.metric import Dense, Metric
 
 MAX_DEPTH = 12
 DIVERGENT_ENERGY = 1000.0
 NO_DENSITY = -1e300  # stands for the log density of a point that has not been evaluated, or has none
+# Weights are plain numbers, which spares six exponentials and logarithms a step. Only a chain that is still
+# far from the posterior loses this much energy in one trajectory.
+_MOST_LOG_WEIGHT = 690.0
 
 Gradient = Callable[[Array], tuple[Array, Array]]
 
@@ -56,8 +59,8 @@ class _Tree(NamedTuple):
     firsts: Array  # (level, position or momentum, coordinate): the first point of each open subtree
     chosen: _Point  # among the finished doublings
     candidate: _Point  # within the current one
-    log_weight: Array
-    new_log_weight: Array
+    weight: Array  # of the finished doublings, where the start's is 1
+    new_weight: Array
     acceptance: Array
     steps: Array
     diverged: Array
@@ -113,10 +116,9 @@ def _grow(tree: _Tree, gradient_at: Gradient, step: Array, energy: Array, plan: 
     point = _Point(position, gradient, log_density, 0.5 * jnp.sum(momentum * momentum) - log_density)
 
     diverged = ~(point.energy - energy < DIVERGENT_ENERGY) | (log_density == jnp.inf)
-    log_weight = lax.select(diverged, jnp.float64(NO_DENSITY), energy - point.energy)
-    before = lax.select(opens, jnp.float64(-jnp.inf), tree.new_log_weight)
-    new_log_weight = _log_add(before, log_weight)
-    replaces = _uniform(seed, 3 * number + 1) < jnp.exp(log_weight - new_log_weight)
+    weight = lax.select(diverged, jnp.float64(0), jnp.exp(lax.min(energy - point.energy, _MOST_LOG_WEIGHT)))
+    new_weight = lax.select(opens, weight, tree.new_weight + weight)
+    replaces = _uniform(seed, 3 * number + 1) * new_weight < weight
     candidate = _Point(*_pick(replaces, point, tree.candidate))
 
     # Even points open subtrees. Odd ones go to level 0, which is never read.
@@ -126,24 +128,20 @@ def _grow(tree: _Tree, gradient_at: Gradient, step: Array, energy: Array, plan: 
     )
     failed = diverged | _subtree_turned(firsts, number, position, momentum)
     # Favouring the new half over the old one is valid too, and moves further.
-    moves = closes & ~failed & (_uniform(seed, 3 * number + 2) < jnp.exp(new_log_weight - tree.log_weight))
+    moves = closes & ~failed & (_uniform(seed, 3 * number + 2) * tree.weight < new_weight)
     return _Tree(
         tip=(position, momentum, gradient),
         far=far,
         firsts=firsts,
         chosen=_Point(*_pick(moves, candidate, tree.chosen)),
         candidate=candidate,
-        log_weight=lax.select(closes, _log_add(tree.log_weight, new_log_weight), tree.log_weight),
-        new_log_weight=new_log_weight,
-        acceptance=tree.acceptance + jnp.exp(lax.min(log_weight, 0.0)),
+        weight=lax.select(closes, tree.weight + new_weight, tree.weight),
+        new_weight=new_weight,
+        acceptance=tree.acceptance + lax.min(weight, 1.0),
         steps=number,
         diverged=diverged,
         done=failed | (closes & (_turned(far, position, momentum) | (number >= plan.most_steps))),
     )
-
-
-def _log_add(first: Array, second: Array) -> Array:
-    return lax.max(first, second) + jnp.log(1 + jnp.exp(-jnp.abs(first - second)))
 
 
 def _transition(
@@ -152,13 +150,13 @@ def _transition(
     start = start._replace(energy=0.5 * jnp.sum(momentum * momentum) - start.log_density)
     end = (start.position, momentum, start.gradient)
     zero, no = jnp.float64(0), jnp.bool(False)
-    seedling = _Tree(end, end, firsts, start, start, zero, zero, zero, jnp.int64(0), no, no)
+    seedling = _Tree(end, end, firsts, start, start, jnp.float64(1), zero, zero, jnp.int64(0), no, no)
     return lax.while_loop(
         lambda tree: ~tree.done, lambda tree: _grow(tree, gradient_at, step, start.energy, plan), seedling
     )
 
 
-def run_chains(gradient_at: Gradient, metric: Metric, count: Array, rows: Array) -> Any:
+def run_chains(gradient_at: Gradient, metric: Metric | Dense, count: Array, rows: Array) -> Any:
     """Work through `count` of the `rows`, each a `Plan` and then a momentum, making one transition for each.
 
     A row with no steps instead starts a chain: its stretch is the step size, and its vector the position.

@@ -69,7 +69,7 @@ class Nuts:
     def _start(self) -> None:
         kernel, count = self._kernel, self._settings.chains
         starts = warmup.find_starts(
-            lambda point: kernel.evaluate([point])[0][0], kernel.size, count, self._random
+            lambda points: kernel.evaluate(points)[0], kernel.size, count, self._random
         )
         if not starts:
             raise no_start(self._density)

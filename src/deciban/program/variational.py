@@ -219,7 +219,11 @@ def approximate(density: Density, settings: Settings) -> Fit:
     def finite_level(point: np.ndarray) -> float:
         return float(np.nan_to_num(level(point[None])[0], nan=-np.inf, neginf=-np.inf, posinf=-np.inf))
 
-    if not (starts := find_starts(finite_level, size, 2, random, first_radius=0.5)):
+    if not (
+        starts := find_starts(
+            lambda points: list(map(finite_level, points)), size, 2, random, first_radius=0.5
+        )
+    ):
         raise no_start(density)
     optimiser = _Optimiser(density, settings)
     normal, converged, steps = optimiser.optimise(optimiser.start_at(starts[0]), random)

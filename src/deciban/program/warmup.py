@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from deciban.program.chains import Chain, Kernel, Pace, Walk
 from deciban.program.metric import Metric
@@ -17,26 +18,25 @@ _SCOUTED_DISTANCES = (8.0, 40.0)
 
 
 def find_starts(
-    log_density: Callable[[np.ndarray], float],
+    log_densities: Callable[[list[np.ndarray]], ArrayLike],
     size: int,
     count: int,
     random: np.random.Generator,
     first_radius: float = 2.0,
 ) -> list[np.ndarray]:
     """Points of positive density, if any, in mirrored pairs so that modes on both sides of zero are met."""
-    at_origin = log_density(np.zeros(size))
     starts: list[np.ndarray] = []
-    for radius in ([first_radius] * 10 + _OTHER_RADII) * math.ceil(count / 4):
-        point = random.uniform(-radius, radius, size)
-        for start in (point, -point):
-            level = log_density(start)
-            # A start that is absurdly worse than the origin would spend the warm-up sliding down a cliff.
-            for _ in range(10):
-                if not -math.inf < level < at_origin - 1e3 * (abs(at_origin) + size):
-                    break
-                level = log_density(start := start / 2)
-            if level > -math.inf:
-                starts.append(start)
+    for radius in [first_radius] * 10 + _OTHER_RADII:
+        halves = random.uniform(-radius, radius, (math.ceil(count / 2), size))
+        points = np.stack([halves, -halves], axis=1).reshape(-1, size)
+        at_origin, levels = np.split(np.array(log_densities([np.zeros(size), *points])), [1])
+        # A start that is absurdly worse than the origin would spend the warm-up sliding down a cliff.
+        for _ in range(10):
+            if not (steep := (levels > -np.inf) & (levels < at_origin - 1e3 * (abs(at_origin) + size))).any():
+                break
+            points[steep] /= 2
+            levels[steep] = log_densities(list(points[steep]))
+        starts.extend(points[levels > -np.inf])
         if len(starts) >= count:
             break
     return [starts[index % len(starts)] for index in range(count)] if starts else []
@@ -113,8 +113,8 @@ def tune_step(kernel: Kernel, chains: list[Chain], draws: int, depth: int, targe
 
 def scout(kernel: Kernel, walk: Walk, step: float, random: np.random.Generator) -> int | None:
     """Drop short chains far from the draws. Returns the coordinate of any missed mass that they find."""
-    positions = walk.positions.reshape(-1, kernel.size)
-    centre, low, high = positions.mean(axis=0), positions.min(axis=0), positions.max(axis=0)
+    positions = walk.positions.reshape(-1, kernel.size).T.copy()  # NumPy is slow along a short last axis
+    centre, low, high = positions.mean(axis=1), positions.min(axis=1), positions.max(axis=1)
     starts = [-centre]
     for distance in _SCOUTED_DISTANCES:
         offset = distance * kernel.metric.colour(random.choice([-1.0, 1.0], kernel.size))
