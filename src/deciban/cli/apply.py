@@ -15,7 +15,7 @@ from deciban.cli.cluster_option import ClusterAddress, on_cluster
 from deciban.cli.learn import ModelPath, assignments
 from deciban.cli.output import JsonFlag, note, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
-from deciban.cli.table_output import NoFormulaGuard, output_table
+from deciban.cli.table_output import NoFormulaGuard, TableOutput, output_table
 from deciban.errors import DecibanError, unknown_name
 
 if TYPE_CHECKING:
@@ -92,9 +92,7 @@ def predict(
     text: Annotated[
         list[str] | None, Parameter(help="Classify this text instead. Repeatable.", allow_leading_hyphen=True)
     ] = None,
-    output: Annotated[
-        Path | None, Parameter(name=["--output", "-o"], help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.")
-    ] = None,
+    output: TableOutput = None,
     prior: Priors = None,
     probabilities: Annotated[bool, Parameter(help="Add a column for every class's probability.")] = False,
     reasons: Annotated[

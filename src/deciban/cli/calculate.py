@@ -19,7 +19,7 @@ CostsFile = Annotated[
     Path | None, Parameter(help="Choose an action, from a table with a row an action and a column a state.")
 ]
 Threshold = Annotated[
-    str | None, Parameter(help="The probability at which you would act. Default: being the most probable.")
+    str | None, Parameter(help="The probability at which you would act; by default being the most probable.")
 ]
 Level = Annotated[str, Parameter(help="How much probability a credible interval holds.")]
 
@@ -150,7 +150,7 @@ def rule(
     absent
         A column of the table that was looked for and not found.
     hypothesis
-        Show the odds on this one. Default: the first of two, or the most probable of more.
+        Show the odds on this one; by default the first of two, or the most probable of more.
     against
         Show the odds against this one.
     vary
@@ -225,7 +225,7 @@ def screen(
     results
         The results in order, like positive,negative or +-. One test is repeated for each.
     people
-        How many people to imagine. Default: 100,000, or more for a rare condition.
+        How many people to imagine; by default 100,000, or more for a rare condition.
     vary
         Show the answer across a range of prevalences.
     """

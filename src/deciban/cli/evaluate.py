@@ -37,13 +37,11 @@ def evaluate(
     ],
     label: LabelName = None,
     weight: WeightName = None,
-    folds: Annotated[
-        int | None, Parameter(help="How many folds to cross-validate in; 5 unless given.")
-    ] = None,
+    folds: Annotated[int | None, Parameter(help="How many folds to cross-validate in; by default 5.")] = None,
     latest: Annotated[
         str | None, Parameter(help="A column of dates: learn the earlier rows, and score the latest.")
     ] = None,
-    latest_share: Annotated[str | None, Parameter(help="The latest rows' share; 20% unless given.")] = None,
+    latest_share: Annotated[str | None, Parameter(help="The latest rows' share; by default 20%.")] = None,
     mistakes: Annotated[int, Parameter(help="How many of the most confident mistakes to list.")] = 10,
     report: Annotated[Path | None, Parameter(help="Also write an HTML page with charts.")] = None,
     json: JsonFlag = False,

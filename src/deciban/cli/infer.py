@@ -45,7 +45,7 @@ def infer(
 
     The model file is Python code and is run: use only files that you trust.
 
-    Example: deciban infer examples/programs/line.py --data examples/programs/line.csv
+    For example: deciban infer examples/programs/line.py --data examples/programs/line.csv
     """
     from deciban.program import Inference, UntrustedWarning, load_data, load_model
     from deciban.program.loading import split_model_path

@@ -63,7 +63,7 @@ class ModelFlags:
         Literal["default", "multinomial", "bernoulli", "complement"],
         Parameter(help="The default is calibrated; the others are the textbook's."),
     ] = "default"
-    alpha: Annotated[float | None, Parameter(help="The textbook kinds' smoothing; 1 unless given.")] = None
+    alpha: Annotated[float | None, Parameter(help="The textbook kinds' smoothing; by default 1.")] = None
     role: Annotated[
         list[str] | None,
         Parameter(

@@ -24,6 +24,7 @@ from deciban.cli.network_shared import (
 )
 from deciban.cli.output import UNTRUSTED, JsonFlag, note, print_json, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
+from deciban.cli.table_output import NoFormulaGuard, TableOutput, output_table
 from deciban.errors import DecibanError, listing
 
 app = App(name="network", help="Query and work with Bayesian networks.", help_format="plaintext")
@@ -35,10 +36,6 @@ app.command(track)
 _CELLS_AT_ONCE = 2**22
 
 Seed = Annotated[int, Parameter(help="The same seed gives the same samples.")]
-TableOutput = Annotated[
-    Path | None,
-    Parameter(name=["--output", "-o"], help="The table to write, in place of CSV on standard output."),
-]
 Output = Annotated[
     Path, Parameter(name=["--output", "-o"], help="The file to write; its ending is its format.")
 ]
@@ -132,6 +129,7 @@ def predict(
     target: Targets = (),
     output: TableOutput = None,
     memory: Memory = 4,
+    no_formula_guard: NoFormulaGuard = False,
     reading: ReadFlags = NO_FLAGS,
 ) -> None:
     """Add posteriors to each row of a table of cases.
@@ -139,7 +137,7 @@ def predict(
     For example: deciban network predict examples/car.yaml cases.csv --target battery -o posteriors.csv
     """
     from deciban.network.cases import matched_columns, posteriors
-    from deciban.tables import TableFile, append_columns, write_table
+    from deciban.tables import TableFile, append_columns
 
     network, table = load(file, memory), TableFile(cases, reading.options(), labelled=False)
     used = matched_columns(network, table.columns).values()
@@ -154,8 +152,8 @@ def predict(
                 yield append_columns(part, posteriors(network, part, target, table.rows_from(start)))
                 start += part.height
 
-    with progress_bar() as progress:
-        write_table(answered(progress), output, inputs=[file, cases])
+    with progress_bar(shown=output is not None) as progress:
+        output_table(answered(progress), output, inputs=[file, cases], guard_formulas=not no_formula_guard)
     for line in table.notes:
         note(line)
 
@@ -169,19 +167,18 @@ def sample(
     do: Do = (),
     seed: Seed = 0,
     output: TableOutput = None,
+    no_formula_guard: NoFormulaGuard = False,
 ) -> None:
     """Draw cases from the network.
 
     For example: deciban network sample examples/car.yaml -n 10000 -o cases.csv
     """
     from deciban.network.cases import sample_frames
-    from deciban.tables import write_table
 
     network = load(file)
     rows = _CELLS_AT_ONCE // len(network.nodes) + 1
-    write_table(
-        sample_frames(network.do(read_pairs(network, do)), samples, seed, rows), output, inputs=[file]
-    )
+    frames = sample_frames(network.do(read_pairs(network, do)), samples, seed, rows)
+    output_table(frames, output, inputs=[file], guard_formulas=not no_formula_guard)
 
 
 @app.command
@@ -194,7 +191,10 @@ def inspect(
         tuple[str, str] | None, Parameter(help="Say if two variables are d-separated.")
     ] = None,
     given: Annotated[
-        Sequence[str], Parameter(show_default=False, help="A variable that is known, for --separated.")
+        Sequence[str],
+        Parameter(
+            show_default=False, name=["--given", "-g"], help="A known variable, for --separated. Repeatable."
+        ),
     ] = (),
     as_json: JsonFlag = False,
 ) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from deciban.cli.network_shared import (
 )
 from deciban.cli.output import UNTRUSTED, JsonFlag, note, progress_bar, show
 from deciban.cli.table_options import NO_FLAGS, ReadFlags
+from deciban.cli.table_output import NoFormulaGuard, output_table
 from deciban.errors import DecibanError, listing
 
 _QUESTION = Group("In place of filtering (at most one)", sort_key=1)
@@ -36,11 +38,11 @@ def next_test(
         Path | None, Parameter(help="A table of costs, with a row an action and a column a target's state.")
     ] = None,
     price: Annotated[
-        Sequence[str], Parameter(show_default=False, help="A test's price, as VARIABLE=5. Repeat it.")
+        Sequence[str], Parameter(show_default=False, help="A test's price, as VARIABLE=5. Repeatable.")
     ] = (),
     prices: Annotated[Path | None, Parameter(help="A table of the tests on offer, and their prices.")] = None,
     test: Annotated[
-        Sequence[str], Parameter(show_default=False, help="Rank only this variable. Repeat it.")
+        Sequence[str], Parameter(show_default=False, help="Rank only this variable. Repeatable.")
     ] = (),
     memory: Memory = 4,
     as_json: JsonFlag = False,
@@ -72,7 +74,7 @@ def decide(
         Parameter(
             show_default=False,
             name=["--given", "-g"],
-            help="A finding or a decision already made, as NAME=STATE. Repeat it.",
+            help="A finding or a decision already made, as NAME=STATE. Repeatable.",
         ),
     ] = (),
     memory: Memory = 4,
@@ -111,6 +113,7 @@ def track(
         Path | None, Parameter(name=["--output", "-o"], help="The table, or learnt network, to write.")
     ] = None,
     memory: Memory = 4,
+    no_formula_guard: NoFormulaGuard = False,
     reading: ReadFlags = NO_FLAGS,
     as_json: JsonFlag = False,
 ) -> int:
@@ -118,7 +121,6 @@ def track(
 
     For example: deciban network track examples/pump.yaml examples/pump-log.csv --ahead 3
     """
-    from deciban.cli.table_output import output_table
     from deciban.network.temporal import DynamicNetwork
     from deciban.network.temporal.dynamic import check_name
     from deciban.network.temporal.observations import read_file, unused_columns
@@ -142,6 +144,7 @@ def track(
     elif output:
         check_destination(output, [file, observations])
 
+    write = partial(output_table, inputs=[file, observations], guard_formulas=not no_formula_guard)
     network = DynamicNetwork.load(file, memory_limit=memory * 2**30)
     table = TableFile(observations, reading.options(), labelled=False)
     if others := unused_columns(network._model, table.columns, sequence):
@@ -149,8 +152,7 @@ def track(
     with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=UserWarning):
         if not (smooth or path or learn or sequence or as_json):
             answer: Any = None
-            batches = network.tracker(target).follow(table, ahead, progress)
-            output_table(batches, output, inputs=[file, observations])
+            write(network.tracker(target).follow(table, ahead, progress), output)
         else:
             rows, read = read_file(network._model, table, sequence, ahead, progress)
             if learn:
@@ -167,7 +169,7 @@ def track(
     if learn or as_json:
         show(answer, as_json)
     elif answer is not None:
-        output_table(append_columns(rows, answer.to_frame()), output, inputs=[file, observations])
+        write(append_columns(rows, answer.to_frame()), output)
     for line in table.notes:
         note(line)
     return UNTRUSTED if learn and not answer.converged else 0

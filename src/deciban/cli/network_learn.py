@@ -24,7 +24,8 @@ class PriorFlags:
         float | None, Parameter(help="The cases that the whole network counts for, shared among the rows.")
     ] = None
     alpha: Annotated[
-        float | None, Parameter(help="Cases a cell, in place of the network's numbers. 1 without --network.")
+        float | None,
+        Parameter(help="Cases a cell, in place of the network's numbers. By default 1, without --network."),
     ] = None
 
 
@@ -47,14 +48,14 @@ class ArcFlags:
         str | None, Parameter(name=["--target", "-t"], help="The class for tan, or the root for chow-liu.")
     ] = None
     require: Annotated[
-        Sequence[str], Parameter(show_default=False, help="An arc, as 'PARENT->CHILD'. Repeat it.")
+        Sequence[str], Parameter(show_default=False, help="An arc, as 'PARENT->CHILD'. Repeatable.")
     ] = ()
     forbid: Annotated[
         Sequence[str], Parameter(show_default=False, help="Likewise. A * at one end is any variable.")
     ] = ()
     most_parents: Annotated[int | None, Parameter(help="The most parents that a variable may have.")] = None
     ignore: Annotated[
-        Sequence[str], Parameter(show_default=False, help="A column to leave out. Repeat it.")
+        Sequence[str], Parameter(show_default=False, help="A column to leave out. Repeatable.")
     ] = ()
 
     def arguments(self) -> dict[str, Any]:

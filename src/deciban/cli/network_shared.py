@@ -21,10 +21,10 @@ _SMALL_NETWORK, _SMALL_TREE = 80, 8_000  # variables and entries up to which pla
 File = Annotated[Path, Parameter(help="The network: .yaml, .bif, .bifxml, .net, .xdsl or .uai, or with .gz.")]
 Targets = Annotated[
     Sequence[str],
-    Parameter(show_default=False, name=["--target", "-t"], help="A variable to ask about. Repeat it."),
+    Parameter(show_default=False, name=["--target", "-t"], help="A variable to ask about. Repeatable."),
 ]
 Do = Annotated[
-    Sequence[str], Parameter(show_default=False, help="An intervention, as VARIABLE=STATE. Repeat it.")
+    Sequence[str], Parameter(show_default=False, help="An intervention, as VARIABLE=STATE. Repeatable.")
 ]
 Memory = Annotated[float, Parameter(help="The GiB that an exact answer may take.")]
 
@@ -49,7 +49,7 @@ class Evidence:
     given: Annotated[
         Sequence[str],
         Parameter(
-            show_default=False, name=["--given", "-g"], help="A finding, as VARIABLE=STATE. Repeat it."
+            show_default=False, name=["--given", "-g"], help="A finding, as VARIABLE=STATE. Repeatable."
         ),
     ] = ()
     soft: Annotated[

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -12,6 +13,9 @@ from deciban.views import Block, Table, Text
 if TYPE_CHECKING:
     import polars as pl
 
+TableOutput = Annotated[
+    Path | None, Parameter(name=["--output", "-o"], help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.")
+]
 NoFormulaGuard = Annotated[
     bool,
     Parameter(
