@@ -1,6 +1,7 @@
 """Networks against pyAgrum and pgmpy: python -m benchmarks.networks [PART…] [NETWORK…]
 
-Parts: marginals, beliefs, target, table, sampling, load, process. Both sides get the same cases, each a new
+Parts: shapes (see `network_shapes`), marginals, beliefs, target, table, sampling, load, process.
+Both sides get the same cases, each a new
 15% of the variables of a forward sample. Ours reads every probability into dicts; pyAgrum only fetches its
 tensors. In `beliefs` ours reads `answer[variable][state]` for every state, and pyAgrum makes lists.
 pyAgrum's figure is the best of its engines, reused between queries, on one thread or all.
@@ -20,6 +21,7 @@ import polars as pl
 import pyagrum as gum
 
 import deciban as db
+from benchmarks.network_shapes import SHAPES, shapes
 from benchmarks.timing import DECIBAN, best_time, data_folder, process_time, report
 
 FOLDER = data_folder() / "networks"
@@ -177,6 +179,7 @@ def process(name):
 def main(arguments):
     everything = sorted(path.name.split(".")[0] for path in FOLDER.glob("*.bif.gz"))
     parts = {
+        "shapes": (shapes, list(SHAPES)),  # first, since a process that has used Polars cannot fork
         "marginals": (functools.partial(queries, everything=True), everything),
         "beliefs": (functools.partial(queries, everything=True, by_state=True), TIMED_BY_STATE),
         "target": (functools.partial(queries, everything=False), everything),
@@ -187,7 +190,8 @@ def main(arguments):
     }
     for part in [part for part in parts if part in arguments] or parts:
         job, names = parts[part]
-        ratios = [job(name) for name in [name for name in everything if name in arguments] or names]
+        named = [name for name in (SHAPES if part == "shapes" else everything) if name in arguments]
+        ratios = [job(name) for name in named or names]
         if all(ratios):
             print(f"| {part}, geometric mean | | | | {statistics.geometric_mean(ratios):.1f}× |")
 

@@ -30,7 +30,11 @@ def test_information_and_value_of_the_known_case():
     assert [test.information for test in ranking.tests] == pytest.approx([0.1507, 0.1448, 0.1215], abs=5e-5)
     assert [test.value for test in ranking.tests] == [pytest.approx(4.64), pytest.approx(1.8), 0]
     assert ranking["second"].actions == {"0": "wait", "1": "treat"}
-    assert (ranking.best, ranking.choice.action, ranking.perfect_value) == ("second", "wait", 10)
+    assert (ranking.best, ranking.choice.action, ranking.perfect_value) == (
+        "second",
+        "wait",
+        pytest.approx(10),
+    )
 
 
 def test_prices_reorder_the_tests_or_end_the_search():

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from deciban import DecibanError
 from deciban.network import ImpossibleEvidence, JointTable, Network, TooLarge
+from deciban.network.findings import encode
 from tests.network.builders import CAR, DENTIST, binary, copying, hub_network, random_network, xor_network
 
 seeds = for_all(st.integers(0, 10**6))
@@ -36,7 +37,7 @@ def test_answers_equal_enumeration(build, seed):
         assert best.probability == pytest.approx(table.table.max())
         assert table.probability(best.states) == pytest.approx(table.table.max())
     assert dict(network.explain("v0", given)) == pytest.approx(dict(posterior.query("v0")))
-    _, (table,) = network.engine.batch([network.encode(given)], [[network.index("v1"), network.index("v0")]])
+    _, (table,) = network.engine.batch([encode(network, given)], [[network.index("v1"), network.index("v0")]])
     assert table[0] == pytest.approx(pair.table)
 
 

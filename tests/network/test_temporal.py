@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from deciban.errors import DecibanError
 from deciban.network import ImpossibleEvidence, Network, Node
-from deciban.network.temporal import DynamicNetwork, chain, questions
+from deciban.network.temporal import DynamicNetwork, chain, enumerated, passes, questions
 from tests.network.builders import EXAMPLES
 
 PUMP, LOG = EXAMPLES / "pump.yaml", EXAMPLES / "pump-log.csv"
@@ -55,13 +55,15 @@ def findings(rows):
     return {f"{name}[{step}]": state for step, row in enumerate(rows) for name, state in row.items() if state}
 
 
-@pytest.fixture(params=["matrices", "blocks", "logarithms", "stepwise"])
+@pytest.fixture(params=["matrices", "tree", "blocks", "logarithms", "stepwise"])
 def method(request, monkeypatch):
     """Send small models down each route that large ones take."""
+    if request.param not in ("matrices", "logarithms"):
+        monkeypatch.setattr(enumerated, "MOST_FACTORS", 0)
     if request.param == "blocks":
         monkeypatch.setattr(chain, "_BLOCK_ENTRIES", 40)
     elif request.param == "logarithms":
-        monkeypatch.setattr(chain, "_SAFE", 0.0)
+        monkeypatch.setattr(passes, "_SAFE", 0.0)
     elif request.param == "stepwise":
         monkeypatch.setattr(questions, "MOST_ENTRIES", 0)
 

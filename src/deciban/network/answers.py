@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deciban.belief import Belief
 from deciban.errors import DecibanError
-from deciban.network.nodes import Floats
+from deciban.network.nodes import Floats, Node
 from deciban.views import Bar, Block, Cell, Facts, Table, Text, Viewable, number, percent
 
 if TYPE_CHECKING:
@@ -218,6 +218,17 @@ class Summary(Viewable):
     arcs: int
     parameters: int
     log10_joint_parameters: float
+
+    @classmethod
+    def of(cls, nodes: Sequence[Node]) -> "Summary":
+        combinations = math.prod(len(node.states) for node in nodes)
+        return cls(
+            states={node.name: list(node.states) for node in nodes},
+            parents={node.name: list(node.parents) for node in nodes},
+            arcs=sum(len(node.parents) for node in nodes),
+            parameters=sum(node.table[..., 1:].size for node in nodes),
+            log10_joint_parameters=math.log10(combinations - 1) if combinations > 1 else -math.inf,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,6 +1,7 @@
 """A full joint table, and inference by enumeration."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from deciban.belief import Belief
 from deciban.errors import DecibanError, listing
+from deciban.network.engine.engine import product
 from deciban.network.names import find
-from deciban.network.nodes import ROW_TOLERANCE, Floats, check_distinct
+from deciban.network.nodes import MOST_ENTRIES, ROW_TOLERANCE, Floats, Node, check_distinct
 from deciban.network.spec import mapping
 from deciban.views import Bar, Block, Cell, Table, Viewable, percent
 
@@ -120,3 +122,10 @@ class JointTable(Viewable):
         cells = zip(itertools.product(*self.states.values()), self.table.flat, strict=True)
         rows: list[list[Cell]] = [[*states, percent(chance), Bar(chance)] for states, chance in cells]
         return [Table([*self.variables, "probability", ""], rows, align="l" * len(self.variables) + "rl")]
+
+
+def full_joint(nodes: Sequence[Node], families: Sequence[Sequence[int]]) -> JointTable:
+    if math.prod(len(node.states) for node in nodes) > MOST_ENTRIES or len(nodes) > 50:
+        raise DecibanError(f"The full joint table is past {MOST_ENTRIES:,} entries. Use `query` or `joint`.")
+    table = product([node.table for node in nodes], families, len(nodes))
+    return JointTable({node.name: node.states for node in nodes}, table)

@@ -4,37 +4,37 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
 from deciban.belief import Belief
-from deciban.belief.typed import as_number
 from deciban.errors import DecibanError, listing
 from deciban.files import StrPath
 from deciban.network.answers import Answer, Explanation, Summary
-from deciban.network.engine import MEMORY_LIMIT, Engine, Factor
-from deciban.network.joint import JointTable, Names, as_names
+from deciban.network.engine import MEMORY_LIMIT, Engine
+from deciban.network.findings import Findings, Likelihoods, encode, situation
+from deciban.network.graph import children_of, d_connected
+from deciban.network.joint import JointTable, Names, as_names, full_joint
 from deciban.network.names import find
-from deciban.network.nodes import MOST_ENTRIES, Floats, Node, check_distinct, checked, parents_first
-from deciban.network.reasons import States, impossible, weigh
-from deciban.network.spec import mapping, read_spec
+from deciban.network.nodes import Floats, Node, check_distinct, checked, parents_first
+from deciban.network.reasons import impossible, weigh
+from deciban.network.spec import read_spec
+from deciban.views import Block, Viewable
 
 if TYPE_CHECKING:
     import polars as pl
 
     from deciban.network.decisions import Ranking
-    from deciban.network.learning.records import Progress
+    from deciban.network.learning.em import Limits
     from deciban.network.learning.report import Report
 
-Findings = Mapping[str, object] | None
-Likelihoods = Mapping[str, Mapping[Any, Any]] | None
 Method = Literal["exact", "weighting", "rejection", "gibbs"]
 Structure = Literal["search", "chow-liu", "tan", "given"]
 Arcs = Iterable[tuple[str, str]]
 
 
-class Network:
+class Network(Viewable):
     """Discrete variables, each with a table of probabilities given its parents. It never changes.
 
     >>> network = Network({
@@ -63,20 +63,20 @@ class Network:
         parents_first(nodes)
 
     def _adopt(self, nodes: Sequence[Node], memory_limit: float) -> "Network":
-        self.nodes, self._memory_limit = tuple(nodes), memory_limit
-        self.variables = tuple(node.name for node in nodes)
+        self.nodes, self.memory_limit = tuple(nodes), memory_limit
+        self.variables = tuple([node.name for node in nodes])
         self.states = {node.name: node.states for node in nodes}
         self.parents = {node.name: node.parents for node in nodes}
         #: What the file held besides the network.
         self.notes: tuple[str, ...] = ()
         #: How it was learnt, for a network that `learn` or `from_records` returned.
         self.report: Report | None = None
-        self._places = {name: place for place, name in enumerate(self.variables)}
-        self._codes = {node.name: {state: at for at, state in enumerate(node.states)} for node in nodes}
+        self.places = {name: place for place, name in enumerate(self.variables)}
         return self
 
-    def _with_nodes(self, nodes: Sequence[Node]) -> "Network":
-        return object.__new__(Network)._adopt(nodes, self._memory_limit)
+    def with_checked(self, nodes: Sequence[Node]) -> "Network":
+        """Another network, from nodes that are already shaped and normalised. Nothing is checked again."""
+        return object.__new__(Network)._adopt(nodes, self.memory_limit)
 
     @classmethod
     def load(cls, path: StrPath, *, memory_limit: float = MEMORY_LIMIT) -> "Network":
@@ -107,85 +107,77 @@ class Network:
     def __repr__(self) -> str:
         return f"<Network of {listing(self.variables)}>"
 
+    def view(self) -> list[Block]:
+        return self.summary().view()
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.summary().to_dict()
+
     def index(self, variable: object) -> int:
         """A variable's place in `variables`, `nodes` and the engine."""
-        place = self._places.get(str(variable))
+        place = self.places.get(str(variable))
         return find(variable, self.variables, "variable") if place is None else place
 
-    def encode(self, given: Findings) -> States:
-        """Findings as the engine takes them. A state of None is no finding."""
-        states = self.engine.blank()
-        if given is None:
-            return states
-        try:
-            places, codes = self._places, self._codes
-            for name, state in given.items():
-                states[places[name]] = codes[name][state]  # type: ignore[index]
-        except (KeyError, TypeError, AttributeError):
-            found = {
-                name: state for name, state in mapping(given, "the findings").items() if state is not None
-            }
-            check_distinct((self.variables[self.index(name)] for name in found), "the findings")
-            for name, state in found.items():
-                node = self.nodes[self.index(name)]
-                states[self.index(name)] = find(state, node.states, "state", f"of {node.name!r}")
-        return states
+    @cached_property
+    def families(self) -> list[tuple[int, ...]]:
+        """The places of each variable's parents, and then its own."""
+        place = self.places.__getitem__
+        return [(*map(place, node.parents), at) for at, node in enumerate(self.nodes)]
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        return children_of(self.parents)
 
     @cached_property
     def engine(self) -> Engine:
         """The junction-tree engine, whose variable and factor i are `nodes[i]`."""
-        factors = [
-            Factor([self._places[name] for name in (*node.parents, node.name)], node.table)
-            for node in self.nodes
-        ]
+        factors = zip(self.families, [node.table for node in self.nodes], strict=True)
         sizes = [len(node.states) for node in self.nodes]
-        return Engine(sizes, factors, conditional=True, memory_limit=self._memory_limit)
+        return Engine(sizes, factors, conditional=True, memory_limit=self.memory_limit)
+
+    def _spans(self, variables: Iterable[int]) -> dict[str, tuple[Sequence[str], slice]]:
+        bounds, nodes = self.engine.offsets, self.nodes
+        return {nodes[at].name: (nodes[at].states, slice(bounds[at], bounds[at + 1])) for at in variables}
 
     @cached_property
-    def _spans(self) -> dict[str, tuple[Sequence[str], slice]]:
-        bounds = self.engine.offsets
-        return {node.name: (node.states, slice(*bounds[at : at + 2])) for at, node in enumerate(self.nodes)}
+    def _all_spans(self) -> dict[str, tuple[Sequence[str], slice]]:
+        return self._spans(range(len(self.nodes)))
 
     # Structure
 
     def summary(self) -> Summary:
         """The variables, arcs and free parameters."""
-        combinations = math.prod(len(node.states) for node in self.nodes)
-        return Summary(
-            states={name: list(own) for name, own in self.states.items()},
-            parents={name: list(own) for name, own in self.parents.items()},
-            arcs=sum(map(len, self.parents.values())),
-            parameters=sum(node.table[..., 1:].size for node in self.nodes),
-            log10_joint_parameters=math.log10(combinations - 1) if combinations > 1 else -math.inf,
-        )
+        return Summary.of(self.nodes)
 
     def _indices(self, names: Names) -> list[int]:
         if isinstance(names, str):
             return [self.index(names)]
         return list(dict.fromkeys(map(self.index, as_names(names))))
 
+    def _names(self, names: Names) -> set[str]:
+        typed = set(as_names(names))
+        return typed if typed <= self.places.keys() else {self.variables[self.index(name)] for name in typed}
+
     def d_separated(self, first: Names, second: Names, given: Names = ()) -> bool:
         """Whether the arcs alone make `first` and `second` independent, once `given` is known."""
-        import networkx
-
-        groups = [self._indices(names) for names in (first, second, given)]
-        check_distinct((self.variables[at] for group in groups for at in group), "the variables asked about")
-        graph = networkx.DiGraph({at: self._indices(node.parents) for at, node in enumerate(self.nodes)})
-        return bool(networkx.is_d_separator(graph.reverse(), *map(set, groups)))
+        sources, goals, known = map(self._names, (first, second, given))
+        if not (known.isdisjoint(sources | goals) and sources.isdisjoint(goals)):
+            check_distinct([*sources, *goals, *known], "the variables asked about")
+        return goals.isdisjoint(d_connected(self.parents, self.children, sources, known))
 
     def markov_blanket(self, variable: str) -> list[str]:
         """A variable's parents, children and children's other parents."""
         name = self.variables[self.index(variable)]
-        families = [{node.name, *node.parents} for node in self.nodes if name in (node.name, *node.parents)]
+        families = [(head, *self.parents[head]) for head in (name, *self.children[name])]
         return sorted(set().union(*families) - {name}, key=self.index)
 
     def do(self, interventions: Mapping[str, object]) -> "Network":
         """The network in which some variables are set from outside, and so cut from their parents."""
-        nodes, states = list(self.nodes), self.encode(interventions)
+        nodes, states = list(self.nodes), encode(self, interventions)
         for at in np.flatnonzero(states >= 0):
             certain = np.eye(1, len(nodes[at].states), states[at])[0]
             nodes[at] = nodes[at]._replace(parents=(), table=certain, weights=None)
-        return self._with_nodes(nodes)
+        return self.with_checked(nodes)
 
     # Learning
 
@@ -204,17 +196,14 @@ class Network:
         row_weight: float | None = None,
         total_weight: float | None = None,
         alpha: float | None = None,
-        iterations: int = 1000,
-        tolerance: float = 1e-6,
-        restarts: int | None = None,
-        seed: int = 0,
-        progress: "Progress | None" = None,
+        **effort: "Unpack[Limits]",
     ) -> "Network":
         """A new network with these arcs, whose tables join these numbers with a data frame or a table's file.
 
         The numbers count as `row_weight` cases a row, or as `total_weight` cases in all; with `alpha` they
         give way to so many cases a cell. By default each row keeps its own weight, or else counts as 10.
-        Blank cells and absent columns are learnt by EM. The result has a `report`.
+        Blank cells and absent columns are learnt by EM, whose `effort` is set by `iterations` (1,000),
+        `tolerance` (1e-6), `restarts`, `seed` and `progress`. The result has a `report`.
 
         >>> expert = Network({"coin": {"probabilities": {"heads": 0.9, "tails": 0.1}}})
         >>> learnt = expert.learn({"coin": ["heads", "tails"] * 5}, row_weight=10)
@@ -223,8 +212,7 @@ class Network:
         """
         from deciban.network.learning import Effort, Prior, learn_tables
 
-        effort = Effort(iterations, tolerance, restarts, seed, progress)
-        return learn_tables(self, records, Prior(row_weight, total_weight, alpha), effort)
+        return learn_tables(self, records, Prior(row_weight, total_weight, alpha), Effort(**effort))
 
     @staticmethod
     def from_records(
@@ -240,17 +228,14 @@ class Network:
         row_weight: float | None = None,
         total_weight: float | None = None,
         alpha: float | None = None,
-        iterations: int = 1000,
-        tolerance: float = 1e-6,
-        restarts: int | None = None,
-        seed: int = 0,
-        progress: "Progress | None" = None,
+        **effort: "Unpack[Limits]",
     ) -> "Network":
         """Learn the arcs as well as the tables, with a variable for each column. An arc is not a cause.
 
         `search` looks for the graph with the best `score`; `chow-liu` finds the likeliest tree, rooted at any
         `target`; `tan` adds such a tree to naive Bayes for the `target`; `given` takes only the required
         arcs. An arc is (parent, child), with "*" for any. Tables start flat, by default with `alpha=1`.
+        See `learn` for the `effort`.
 
         >>> records = {"rain": ["yes", "no"] * 20, "grass": ["wet", "dry"] * 20}
         >>> Network.from_records(records, forbid=[("*", "rain")]).parents
@@ -261,28 +246,10 @@ class Network:
 
         prior = Prior(row_weight, total_weight, alpha)
         wishes = Wishes(structure, score, target, require, forbid, most_parents)
-        effort = Effort(iterations, tolerance, restarts, seed, progress)
-        return learn_structure(records, ignore, wishes, Prior(alpha=1) if prior == Prior() else prior, effort)
+        prior = Prior(alpha=1) if prior == Prior() else prior
+        return learn_structure(records, ignore, wishes, prior, Effort(**effort))
 
     # Questions
-
-    def _situation(self, given: Findings, soft: Likelihoods, do: Findings) -> tuple["Network", States, float]:
-        """The network to ask, its findings, and the log of what soft likelihoods were divided by."""
-        network, states, log_scale = self.do(do) if do else self, self.encode(given), 0.0
-        if not soft:
-            return network, states, log_scale
-        reports = []  # soft evidence is a finding on a further child
-        for variable, likelihoods in mapping(soft, "the soft evidence").items():
-            node, what = self.nodes[self.index(variable)], f"the soft evidence on {variable!r}"
-            row = np.full(len(node.states), -1.0)
-            for state, value in mapping(likelihoods, what).items():
-                row[find(state, node.states, "state", f"of {node.name!r}")] = as_number(value, "A likelihood")
-            if not (row.min() >= 0 and 0 < row.max() < math.inf):
-                raise DecibanError(f"Give {what} a likelihood for each of {listing(node.states)}, not all 0.")
-            log_scale += math.log(row.max())
-            table = np.stack([row / row.max(), 1 - row / row.max()], axis=1)
-            reports.append(Node(f"soft evidence on {node.name}", ("seen", "unseen"), (node.name,), table))
-        return self._with_nodes([*network.nodes, *reports]), np.append(states, [0] * len(reports)), log_scale
 
     def query(
         self,
@@ -300,11 +267,9 @@ class Network:
 
         In a learnt network, `interval=0.95` adds `intervals`: how far its counts pin each answer down.
         """
-        network, states, log_scale = self._situation(given, soft, do)
+        network, states, log_scale = situation(self, given, soft, do)
         wanted = None if targets is None else self._indices(targets)
-        spans = self._spans
-        if wanted:
-            spans = {self.variables[at]: spans[self.variables[at]] for at in wanted}
+        spans = self._spans(wanted) if wanted else self._all_spans
         if method != "exact":
             from deciban.network.sampling import estimate
 
@@ -328,7 +293,7 @@ class Network:
         self, targets: Names, given: Findings = None, *, soft: Likelihoods = None, do: Findings = None
     ) -> JointTable:
         """The posterior of every combination of the targets' states."""
-        network, states, _ = self._situation(given, soft, do)
+        network, states, _ = situation(self, given, soft, do)
         wanted = self._indices(targets)
         log_evidence, (table,) = network.engine.joints([wanted], states)
         if log_evidence == -math.inf:
@@ -344,7 +309,7 @@ class Network:
         do: Findings = None,
     ) -> Explanation:
         """The most probable explanation; or, with targets, their marginal MAP with the rest summed out."""
-        network, states, log_scale = self._situation(given, soft, do)
+        network, states, log_scale = situation(self, given, soft, do)
         unobserved = np.flatnonzero(states < 0).tolist()
         wanted = self._indices(() if targets is None else targets) or unobserved
         log_evidence = network.engine.log_total(states)
@@ -366,7 +331,7 @@ class Network:
         do: Findings = None,
     ) -> Belief:
         """The target's posterior, with each finding's weight for `state`, given the findings before it."""
-        network, states, _ = self._situation(given, soft, do)
+        network, states, _ = situation(self, given, soft, do)
         order = [at for at in self._indices(given or ()) if states[at] >= 0]
         belief = weigh(network, self.index(target), states, [*order, *range(len(self.nodes), len(states))])
         own = self.nodes[self.index(target)].states
@@ -381,16 +346,7 @@ class Network:
 
     def enumerate(self) -> JointTable:
         """The full joint table, for a small network."""
-        sizes = self.engine.sizes
-        if math.prod(sizes) > MOST_ENTRIES or len(sizes) > 50:
-            raise DecibanError(
-                f"The full joint table is past {MOST_ENTRIES:,} entries. Use `query` or `joint`."
-            )
-        table, axes = np.ones(sizes), list(range(len(sizes)))
-        for node, scope in zip(self.nodes, self.engine.factor_scopes, strict=True):
-            operands: list[Any] = [table, axes, node.table, list(scope)]
-            table = np.einsum(*operands, axes)
-        return JointTable(self.states, table)
+        return full_joint(self.nodes, self.families)
 
     def query_table(self, cases: Any, targets: Names | None = None) -> "pl.DataFrame":
         """For each row of any data frame, `log_evidence` and a column `P(variable=state)` a target's state.
@@ -398,14 +354,9 @@ class Network:
         Columns are matched to variables by name, and others ignored, with a warning if one looks misspelt.
         A blank is unobserved.
         """
-        from deciban.network.cases import matched_columns, posteriors, warn_of_near_names
-        from deciban.tables import as_frame
+        from deciban.network.cases import query_table
 
-        frame = as_frame(cases)
-        used = matched_columns(self, frame.columns)
-        unused = [column for column in frame.columns if column not in used.values()]
-        warn_of_near_names(unused, [name for name in self.variables if name not in used])
-        return posteriors(self, frame, () if targets is None else targets)
+        return query_table(self, cases, () if targets is None else targets)
 
     def sample(self, count: int, *, do: Findings = None, seed: int = 0) -> "pl.DataFrame":
         """Independent cases drawn from the network, a column a variable."""
@@ -417,18 +368,6 @@ class Network:
         self, path: StrPath, given: Findings = None, *, soft: Likelihoods = None, do: Findings = None
     ) -> None:
         """Write an SVG or PNG picture of the arcs, with each variable's posterior as bars."""
-        from deciban.views.graph import Box, save_graph
+        from deciban.network.picture import draw
 
-        marginals = self.query(given=given, soft=soft, do=do).marginals
-        marks = dict.fromkeys(np.flatnonzero(self.encode(given) >= 0).tolist(), "observed")
-        marks |= {self.index(name): "soft" for name in soft or ()}
-        marks |= {self.index(name): "set" for name in do or ()}
-        boxes = [
-            Box(name, list(bars.items()), marks.get(self.index(name), "")) for name, bars in marginals.items()
-        ]
-        arcs = [
-            (self.index(parent), self.index(name))
-            for name, parents in (self.do(do) if do else self).parents.items()
-            for parent in parents
-        ]
-        save_graph(boxes, arcs, path)
+        draw(self, path, given, soft, do)

@@ -4,15 +4,14 @@ import graphlib
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.errors import DecibanError, unknown_name
+from deciban.network.layout import Floats as Floats
+from deciban.network.layout import Layout
 
-Floats = NDArray[np.float64]
 Kind = Literal["chance", "decision", "utility", "transition"]
 
 ROW_TOLERANCE = 0.002  # how far a row's sum may be from 1
@@ -42,9 +41,15 @@ def fault(message: object, line: int = 0) -> DecibanError:
 
 
 def check_distinct(names: Iterable[str], what: str, line: int = 0) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise fault(f"{name!r} stands {count} times among {what}. Each needs a name of its own.", line)
+    listed = list(names)
+    if len(set(listed)) < len(listed):
+        name, count = next(pair for pair in Counter(listed).items() if pair[1] > 1)
+        raise fault(f"{name!r} stands {count} times among {what}. Each needs a name of its own.", line)
+
+
+def check_whole(what: str, value: object, least: int) -> None:
+    if not (isinstance(value, int | np.integer) and value >= least):
+        raise DecibanError(f"The {what} is {value!r}. Give a whole number from {least} up.")
 
 
 def table_shape(
@@ -68,12 +73,14 @@ def table_shape(
     return shape
 
 
-def row_name(name: str, parents: Sequence[str], states: Mapping[str, Sequence[str]], row: int) -> str:
-    """Name a table's row by its parents' states."""
+def row_states(parents: Sequence[str], states: Mapping[str, Sequence[str]], row: int) -> dict[str, str]:
+    """The parents' states in a table's row."""
     places = np.unravel_index(row, [len(states[parent]) for parent in parents]) if parents else ()
-    given = ", ".join(
-        f"{parent}={states[parent][int(at)]}" for parent, at in zip(parents, places, strict=True)
-    )
+    return {parent: states[parent][int(at)] for parent, at in zip(parents, places, strict=True)}
+
+
+def row_name(name: str, parents: Sequence[str], states: Mapping[str, Sequence[str]], row: int) -> str:
+    given = ", ".join(f"{parent}={state}" for parent, state in row_states(parents, states, row).items())
     return f"{name!r} given {given}" if given else repr(name)
 
 
@@ -81,7 +88,7 @@ def _shape(node: Node, states: Mapping[str, Sequence[str]]) -> tuple[int, ...]:
     shape = table_shape(node.name, node.parents, states, node.line)
     if len(set(node.states)) < len(node.states):
         check_distinct(node.states, f"the states of {node.name!r}", node.line)
-    if np.shape(node.table) not in (shape, (math.prod(shape),)):
+    if (found := np.shape(node.table)) != shape and found != (math.prod(shape),):
         raise fault(
             f"The table of {node.name!r} has {np.size(node.table):,} numbers. Its parents and states call "
             f"for {' × '.join(map(str, shape))}.",
@@ -92,18 +99,15 @@ def _shape(node: Node, states: Mapping[str, Sequence[str]]) -> tuple[int, ...]:
 
 def _normalised(nodes: Sequence[Node], states: Mapping[str, Sequence[str]]) -> list[Node]:
     """Check and divide all tables' rows at once: NumPy's overhead would outweigh one small table's work."""
-    shapes = [_shape(node, states) for node in nodes]
-    counts = [math.prod(shape[:-1]) for shape in shapes]
+    layout = Layout([_shape(node, states) for node in nodes])
     values = np.concatenate([node.table for node in nodes], axis=None, dtype=np.float64)
-    widths = np.array([shape[-1] for shape in shapes]).repeat(counts)
-    starts = widths.cumsum() - widths
-    sums = np.add.reduceat(values, starts)
+    sums = layout.by_row(values)
     miss = abs(sums - 1)
     if not (miss.max() <= ROW_TOLERANCE and values.min() >= 0):
-        least = np.minimum.reduceat(values, starts)
+        least = np.minimum.reduceat(values, layout.starts)
         bad = int(np.argmin((miss <= ROW_TOLERANCE) & (least >= 0)))
-        place = int(np.searchsorted(np.cumsum(counts), bad, side="right"))
-        node, row = nodes[place], bad - sum(counts[:place])
+        place, row = layout.locate(bad)
+        node = nodes[place]
         wrong = f"hold {least[bad]:g}" if least[bad] < 0 else f"sum to {sums[bad]:.6g}"
         raise fault(
             f"The probabilities of {row_name(node.name, node.parents, states, row)} {wrong}. In a Bayesian "
@@ -111,18 +115,11 @@ def _normalised(nodes: Sequence[Node], states: Mapping[str, Sequence[str]]) -> l
             node.row_lines[row] if len(node.row_lines) else node.line,
         )
     sums[miss < 1e-14] = 1  # so that saving and loading changes no digit
-    values /= sums.repeat(widths)
+    values /= sums.repeat(layout.widths)
     values.flags.writeable = False
-    bounds = pairwise(accumulate(map(math.prod, shapes), initial=0))
     return [
-        Node(
-            node.name,
-            tuple(node.states),
-            tuple(node.parents),
-            values[begin:end].reshape(shape),
-            weights=node.weights,
-        )
-        for node, shape, (begin, end) in zip(nodes, shapes, bounds, strict=True)
+        Node(node.name, tuple(node.states), tuple(node.parents), table, "chance", 0, (), node.weights)
+        for node, table in zip(nodes, layout.split(values), strict=True)
     ]
 
 

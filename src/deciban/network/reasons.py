@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.belief import Belief
 from deciban.errors import DecibanError
+from deciban.network.findings import States
+from deciban.network.nodes import Floats
 
 if TYPE_CHECKING:
     from deciban.network.network import Network
 
-States = NDArray[np.int64]
+_FEW_FINDINGS = 6  # for which a query each is quicker than a tree of their own
 
 
 class ImpossibleEvidence(DecibanError):
@@ -54,26 +55,30 @@ def impossible(network: "Network", states: States, where: str = "") -> Impossibl
     return ImpossibleEvidence(named, where)
 
 
+def _one_by_one(network: "Network", variables: Sequence[int], cases: States) -> Floats:
+    """`Engine.in_turn` by a query for each entry, in which the findings so far are cut out of the graph."""
+    logs = np.full(cases.shape, -math.inf)
+    for case, own in zip(cases.tolist(), logs, strict=True):
+        so_far, before = network.engine.blank(), 0.0
+        for turn, (variable, state) in enumerate(zip(variables, case, strict=True)):
+            if so_far[variable] not in (-1, state) or before == -math.inf:
+                break
+            so_far[variable] = state
+            after = network.engine.log_total(so_far)
+            own[turn], before = after - before, after
+    return logs
+
+
 def weigh(network: "Network", target: int, states: States, order: Sequence[int]) -> Belief:
     """A belief with a step a finding: log P(finding | the target's state, the findings before it)."""
-    node = network.nodes[target]
-
-    def log_joint(count: int) -> NDArray[np.float64]:
-        # One query a state keeps the weights finite where a posterior would round to 0.
-        logs = np.full(len(node.states), -math.inf)
-        for state in range(len(logs)):
-            case = _only(states, order[:count])
-            if case[target] in (-1, state):
-                case[target] = state
-                logs[state] = network.engine.log_total(case)
-        return logs
-
-    logs = [log_joint(count) for count in range(len(order) + 1)]
-    if logs[-1].max() == -math.inf:
+    node, variables = network.nodes[target], [target, *order]
+    # A case for each state keeps the weights finite where a posterior would round to 0.
+    cases = states[variables][None].repeat(len(node.states), axis=0)
+    cases[:, 0] = np.arange(len(cases))
+    logs = network.engine.in_turn(variables, cases) if len(order) > _FEW_FINDINGS else None
+    logs = _one_by_one(network, variables, cases) if logs is None else logs
+    if logs[:, -1].max() == -math.inf:
         raise impossible(network, states)
-    steps = []
-    for variable, before, after in zip(order, logs, logs[1:], strict=False):
-        step = np.subtract(after, before, out=np.zeros(len(after)), where=before > -math.inf)
-        finding = network.nodes[variable]
-        steps.append((f"{finding.name}={finding.states[states[variable]]}", step.tolist()))
-    return Belief.from_log_scores(node.states, logs[0].tolist(), steps)
+    weights = np.where(logs[:, :-1] > -math.inf, logs[:, 1:], 0).T.tolist()
+    names = [f"{network.variables[at]}={network.nodes[at].states[states[at]]}" for at in order]
+    return Belief.from_log_scores(node.states, logs[:, 0].tolist(), list(zip(names, weights, strict=True)))

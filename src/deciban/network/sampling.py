@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate, chain
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +12,10 @@ from numpy.typing import NDArray
 from deciban.errors import DecibanError, listing, unknown_name
 from deciban.network.answers import Sampling
 from deciban.network.engine.triangulate import Floats, Ints
-from deciban.network.nodes import parents_first
-from deciban.network.sampling_kernels import Codes, Families, forward, gibbs, tally
+from deciban.network.graph import ancestors
+from deciban.network.layout import flatten
+from deciban.network.nodes import check_whole, parents_first
+from deciban.network.sampling_kernels import Codes, Families, accumulate_rows, forward, gibbs, tally
 from deciban.threads import map_threads
 
 if TYPE_CHECKING:
@@ -30,13 +31,12 @@ Estimate = tuple[float, Floats, Sampling]
 
 
 def _check(count: int, seed: int) -> None:
-    for what, value, least in (("number of samples", count, 1), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise DecibanError(f"The {what} is {value!r}. Give a whole number from {least} up.")
+    check_whole("number of samples", count, 1)
+    check_whole("seed", seed, 0)
 
 
 def _families(network: "Network") -> Families:
-    scopes = network.engine.factor_scopes
+    scopes = network.families
     return Families(
         np.array(network.engine.sizes),
         np.array([0, *accumulate(map(len, scopes))]),
@@ -60,25 +60,22 @@ class _Forward:
         self.families, self.states = _families(network), states
         self.order = np.array([network.index(name) for name in parents_first(network.nodes)])
         self.keys = _keys(np.random.default_rng(seed), len(states))
-        above = states >= 0
-        for variable in self.order[::-1]:
-            if above[variable]:
-                above[list(network.engine.factor_scopes[variable])] = True
-        least = min(0.02, 0.5 / max(1, self.families.sizes[above & (states < 0)].sum()))
         self.weighed = states >= 0
-        cumulative, ratios = [], []
-        for variable, node in enumerate(network.nodes):
-            proposal = ratio = node.table
-            if above[variable] and states[variable] < 0 and node.table[node.table > 0].min() < least:
-                proposal = np.where(node.table > 0, np.maximum(node.table, least), 0)
-                proposal /= proposal.sum(axis=-1, keepdims=True)
-                ratio, self.weighed[variable] = node.table / np.maximum(proposal, 1e-300), True
-            sums = proposal.cumsum(axis=-1)
-            cumulative.append((sums / sums[..., -1:]).ravel())
-            ratios.append(ratio.ravel())
-        self.cumulative = np.concatenate(cumulative)
+        seen = {network.variables[at] for at in np.flatnonzero(self.weighed).tolist()}
+        above = [network.index(name) for name in ancestors(network.parents, seen) - seen]
+        least = min(0.02, 0.5 / max(1, self.families.sizes[above].sum()))
+        proposals = [node.table for node in network.nodes]
+        ratios = proposals.copy()
+        for variable in above:
+            table = proposals[variable]
+            if table[table > 0].min() < least:
+                raised = np.where(table > 0, np.maximum(table, least), 0)
+                proposals[variable] = raised = raised / raised.sum(axis=-1, keepdims=True)
+                ratios[variable], self.weighed[variable] = table / np.maximum(raised, 1e-300), True
+        self.cumulative = flatten(proposals)
+        accumulate_rows(self.families, self.cumulative)
         with np.errstate(divide="ignore"):
-            self.log_ratios = np.log(np.concatenate(ratios))
+            self.log_ratios = np.log(flatten(ratios)) if seen else np.empty(0)
 
     def draw(self, codes: Codes, column: int, first: int, count: int) -> tuple[Floats, Floats]:
         """Fill columns of `codes`. Returns the log weights, and each finding's best log likelihood."""
@@ -91,7 +88,7 @@ class _Forward:
 def forward_samples(network: "Network", count: int, seed: int, rows: int) -> Iterator[Codes]:
     """States as (variable, sample), so many `rows` at a time."""
     _check(count, seed)
-    if 3 * min(rows, count) * len(network.nodes) > network.engine.memory_limit:
+    if 3 * min(rows, count) * len(network.nodes) > network.memory_limit:
         raise DecibanError(f"{count:,} samples are past the memory limit. Write them with `network sample`.")
     sampler = _Forward(network, network.engine.blank(), seed)
 
@@ -160,12 +157,8 @@ def _errors(network: "Network", states: Ints, variances: Floats, effective: floa
 
 
 def _gibbs(network: "Network", states: Ints, samples: int, seed: int) -> Estimate:
-    families, scopes, offsets = (
-        _families(network),
-        network.engine.factor_scopes,
-        np.array(network.engine.offsets),
-    )
-    tables = np.concatenate([node.table.ravel() for node in network.nodes])
+    families, scopes, offsets = _families(network), network.families, np.array(network.engine.offsets)
+    tables = flatten([node.table for node in network.nodes])
     log_tables = np.log(tables, out=np.full(len(tables), _LOG_OF_ZERO), where=tables > 0)
     touches = np.array(
         sorted(

@@ -31,6 +31,19 @@ def _uniform(key: Any, counter: int) -> Any:
 
 
 @kernel()
+def accumulate_rows(families: Families, tables: Floats) -> None:
+    """Turn each row into its running sums, which end at exactly 1."""
+    for variable in range(len(families.sizes)):
+        size = families.sizes[variable]
+        for start in range(families.offsets[variable], families.offsets[variable + 1], size):
+            row = tables[start : start + size]
+            for state in range(1, size):
+                row[state] += row[state - 1]
+            for state in range(size):
+                row[state] /= row[size - 1]
+
+
+@kernel()
 def forward(
     families: Families,
     order: Ints,

@@ -17,7 +17,9 @@ from deciban.files import StrPath
 from deciban.network.decisions.spec import read_diagram
 from deciban.network.decisions.strategy import Stage, Strategy
 from deciban.network.engine import MEMORY_LIMIT, TooLarge
-from deciban.network.network import Findings, Network
+from deciban.network.findings import Findings, States, encode
+from deciban.network.graph import ancestors, d_connected
+from deciban.network.network import Network
 from deciban.network.nodes import (
     MOST_PARENTS,
     Floats,
@@ -27,9 +29,8 @@ from deciban.network.nodes import (
     parents_first,
     table_shape,
 )
-from deciban.network.reasons import States, impossible
-
-Arcs = Mapping[str, Sequence[str]]
+from deciban.network.reasons import impossible
+from deciban.views import Block, Table, Viewable
 
 MOST_POLICY_ENTRIES = 2**22  # situations × options, for one decision
 LARGEST_AMOUNT = 1e100
@@ -37,36 +38,11 @@ _TIE = 1e-13  # as a share of the utilities at stake
 _LEVELS = ("loss", "nothing", "gain")
 
 
-def _ancestors(parents: Arcs, names: Iterable[str]) -> set[str]:
-    """The named nodes, and all that lead to them."""
-    found, waiting = set(), list(names)
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            waiting += parents[name]
-    return found
-
-
-def _requisite(parents: Arcs, utilities: Sequence[str], known: set[str]) -> set[str]:
-    """The known nodes that bear on the utilities, given the other known ones: one pass of Bayes-ball."""
-    children: dict[str, list[str]] = {name: [] for name in parents}
-    for name in _ancestors(parents, [*utilities, *known]):
-        for parent in parents[name]:
-            children[parent].append(name)
-    reached, waiting = set(utilities), list(utilities)
-    while waiting:
-        name = waiting.pop()
-        neighbours = {member for head in (name, *children[name]) for member in (head, *parents[head])}
-        waiting += neighbours - reached - known
-        reached |= neighbours
-    return reached & known
-
-
 def _in_turn(nodes: Sequence[Node]) -> list[Node]:
     """The decisions in the order that the arcs require, and otherwise as they are listed."""
     parents = {node.name: node.parents for node in nodes}
     waiting = {node.name: node for node in nodes if node.kind == "decision"}
-    before = {name: _ancestors(parents, parents[name]) for name in waiting}
+    before = {name: ancestors(parents, parents[name]) for name in waiting}
     order = []
     while waiting:
         order.append(waiting.pop(next(name for name in waiting if before[name].isdisjoint(waiting))))
@@ -111,7 +87,7 @@ def _at_random(decision: Node) -> Node:
     return Node(decision.name, decision.states, (), table, "chance", decision.line)
 
 
-class InfluenceDiagram:
+class InfluenceDiagram(Viewable):
     """Chance variables, decisions, and utilities whose expected sum is to be as high as it can be.
 
     A decision sees what it `knows`, and remembers every earlier decision and what that saw.
@@ -171,11 +147,23 @@ class InfluenceDiagram:
     def __repr__(self) -> str:
         return f"<InfluenceDiagram that decides {listing(self.decisions) or 'nothing'}>"
 
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            node.name: {"kind": node.kind, "states": list(node.states), "parents": list(node.parents)}
+            for node in self.nodes
+        }
+
+    def view(self) -> list[Block]:
+        rows = [
+            (node.name, node.kind, ", ".join(node.states), ", ".join(node.parents)) for node in self.nodes
+        ]
+        return [Table(["node", "kind", "states", "parents"], rows, align="llll")]
+
     def _check_findings(self, given: Sequence[str]) -> None:
         for name in given:
             if name in self._amounts:
                 raise DecibanError(f"{name!r} is a utility. Give findings on variables and decisions.")
-            causes = _ancestors(self.network.parents, [name]).difference(given)
+            causes = ancestors(self.network.parents, [name]).difference(given)
             if undecided := [decision for decision in self.decisions if decision in causes]:
                 raise DecibanError(
                     f"{name!r} cannot be known before {listing(undecided)} is decided. Give that as well."
@@ -183,8 +171,11 @@ class InfluenceDiagram:
 
     def _stage(self, network: Network, states: States, decision: str, known: set[str]) -> Stage:
         """The best option in each situation, where later decisions already follow their rules."""
-        affected = [name for name in self._amounts if decision in _ancestors(network.parents, [name])]
-        requisite = _requisite(network.parents, affected, known | {decision}) - {decision}
+        descendants = ancestors(network.children, [decision])
+        affected = [name for name in self._amounts if name in descendants]
+        requisite = known.intersection(d_connected(network.parents, network.children, affected, known)) - {
+            decision
+        }
         scope = [at for at in sorted(map(network.index, requisite)) if states[at] < 0]
         nodes = [network.nodes[at] for at in (*scope, network.index(decision))]
         if math.prod(len(node.states) for node in nodes) > MOST_POLICY_ENTRIES or len(scope) > MOST_PARENTS:
@@ -209,7 +200,7 @@ class InfluenceDiagram:
         network = self.network
         given = [network.variables[at] for at in np.flatnonzero(states >= 0)]
         self._check_findings(given)
-        if network.engine.log_total(states) == -math.inf:
+        if given and network.engine.log_total(states) == -math.inf:
             raise impossible(network, states)
         stages: list[Stage] = []
         for turn, decision in reversed(list(enumerate(self._decisions))):
@@ -219,7 +210,7 @@ class InfluenceDiagram:
             stage = self._stage(network, states, decision.name, seen.union(given))
             table = np.equal.outer(stage.best, np.arange(len(decision.states))).astype(np.float64)
             rule = stage.decision._replace(parents=tuple(node.name for node in stage.known), table=table)
-            network = network._with_nodes([rule if at.name == rule.name else at for at in network.nodes])
+            network = network.with_checked([rule if at.name == rule.name else at for at in network.nodes])
             stages.insert(0, stage)
         scopes = [[network.index(node.name) for node in stage.known] for stage in stages]
         _, tables = network.engine.joints(scopes + [[network.index(name)] for name in self._amounts], states)
@@ -235,13 +226,13 @@ class InfluenceDiagram:
         return [
             f"No arc orders {first!r} and {second!r}, so they are decided as they are listed."
             for first, second in pairwise(self.decisions)
-            if first not in _ancestors(parents, [second])
+            if first not in ancestors(parents, [second])
         ]
 
     def solve(self, given: Findings = None) -> Strategy:
         """The best policy. `given` holds decisions already made, and findings known from the start."""
         try:
-            return self._solve(self.network.encode(given))
+            return self._solve(encode(self.network, given))
         except TooLarge as error:
             raise DecibanError(
                 f"Solving this needs about {error.needed / 2**30:.3g} GiB of memory, and the limit is "

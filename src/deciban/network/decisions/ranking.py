@@ -11,14 +11,15 @@ from deciban.belief import Belief, Costs
 from deciban.belief.costs import Choice
 from deciban.errors import DecibanError
 from deciban.network.decisions.prices import checked_prices
+from deciban.network.findings import Findings, Likelihoods, States, situation
 from deciban.network.joint import Names, as_names
 from deciban.network.names import find
 from deciban.network.nodes import Floats
-from deciban.network.reasons import States, impossible
+from deciban.network.reasons import impossible
 from deciban.views import Bar, Block, Cell, Facts, Table, Text, Viewable, number, percent
 
 if TYPE_CHECKING:
-    from deciban.network.network import Findings, Likelihoods, Network
+    from deciban.network.network import Network
 
 _NO_BITS = 1e-13  # less is rounding
 _NO_VALUE = 1e-12  # as a share of the costs at stake
@@ -163,13 +164,13 @@ def _by_value(
 def next_tests(
     network: "Network",
     target: str,
-    given: "Findings" = None,
+    given: Findings = None,
     *,
     costs: Costs | Mapping[Any, Any] | None = None,
     prices: Mapping[str, Any] | None = None,
     tests: Names | None = None,
-    soft: "Likelihoods" = None,
-    do: "Findings" = None,
+    soft: Likelihoods = None,
+    do: Findings = None,
 ) -> Ranking:
     """Rank the unobserved variables, or those among `tests`, by their expected information on the target.
 
@@ -189,7 +190,7 @@ def next_tests(
     if prices and costs is None:
         raise DecibanError("Prices are weighed against what a wrong action costs. Give the costs as well.")
     at, price_of = network.index(target), checked_prices(network, prices or {})
-    asked, states, _ = network._situation(given, soft, do)
+    asked, states, _ = situation(network, given, soft, do)
     log_evidence, flat = asked.engine.marginals(states, [at])
     if log_evidence == -math.inf:
         raise impossible(asked, states)

@@ -3,22 +3,35 @@
 import copy
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deciban.network.engine.plan import Plan, Scopes, Sketch, make_plan, sketch
+from deciban.network.engine.numbers import Numbers
+from deciban.network.engine.plan import (
+    PARENT,
+    SIZE,
+    START,
+    Plan,
+    Scopes,
+    Sketch,
+    make_plan,
+    sketch,
+    with_singles,
+)
 from deciban.network.engine.propagate import run, run_cases, run_logs
 from deciban.network.engine.triangulate import Floats, Ints, Mask
+from deciban.network.engine.walk import walk
 from deciban.threads import map_threads, thread_count
 
 MEMORY_LIMIT = 4 * 2**30
 
 _SAFE_TOTAL = 1e-200  # above it, nothing that underflowed can have mattered
+_FEW_CELLS, _FEW_FACTORS = 1024, 24  # of a joint table that is quicker to write out than to plan for
 _LANES = 32  # cases side by side
 _LANES_MEMORY = 2**27
 _BLOCK_ENTRIES = 2**21  # of answers that are held at once while they are summed
@@ -46,6 +59,12 @@ class Factor(NamedTuple):
     table: NDArray[Any]
 
 
+def product(tables: Sequence[NDArray[Any]], scopes: Sequence[Sequence[int]], variables: int) -> Floats:
+    """The factors multiplied out, with an axis for each variable."""
+    operands: list[Any] = [part for pair in zip(tables, scopes, strict=True) for part in pair]
+    return np.asarray(np.einsum(*operands, range(variables), order="C"))
+
+
 class Engine:
     """Sums and maxima of a product of factors over variables 0, 1, … with the given numbers of states.
 
@@ -66,7 +85,7 @@ class Engine:
     def __init__(
         self,
         sizes: Sequence[int],
-        factors: Sequence[Factor],
+        factors: Iterable[tuple[Sequence[int], NDArray[Any]]],
         *,
         logs: bool = False,
         conditional: bool = False,
@@ -76,24 +95,13 @@ class Engine:
         self.memory_limit = memory_limit
         #: Variable i's marginal is `flat[offsets[i] : offsets[i + 1]]`.
         self.offsets = [0, *accumulate(self.sizes)]
-        self.factor_scopes = [tuple(factor.variables) for factor in factors]
+        factors = list(factors)
+        self.factor_scopes = [tuple(variables) for variables, _ in factors]
         self._conditionals = len(sizes) if conditional else 0
         # A variable that no factor mentions still counts in the total.
-        idle = sorted(set(range(len(sizes))).difference(*self.factor_scopes))
-        self._padding = [np.ones(sizes[variable]) for variable in idle]
-        scopes = [*self.factor_scopes, *((variable,) for variable in idle)]
-        entries = [factor.table.size for factor in factors] + [sizes[variable] for variable in idle]
-        bare = Scopes(
-            np.array(sizes, np.int64),
-            np.array([0, *accumulate(map(len, scopes))], np.int64),
-            np.fromiter(chain(*scopes), np.int64),
-            np.array([0, *accumulate(entries)], np.int64),
-            len(scopes),
-            0,
-        )
-        self._singles = bare.asking([(variable,) for variable in range(len(sizes))], math.inf)
-        self._all, self._none = np.ones(len(sizes), np.bool_), np.zeros(len(sizes), np.bool_)
+        self._idle = [] if conditional else sorted(set(range(len(sizes))).difference(*self.factor_scopes))
         self._blank = np.full(len(sizes), -1, np.int64)
+        self._all, self._none = self._blank < 0, self._blank > 0
         # What underflows is multiplied by at most one in a Bayesian network, and else by at most the
         # number of joint states.
         spread = 0.0 if conditional else sum(map(math.log, sizes))
@@ -103,33 +111,23 @@ class Engine:
         self._batch_plans: dict[object, Plan] = {}
         self._target_steps: dict[int, Ints] = {}
         self._asked = 0
-        self._set_tables([factor.table for factor in factors], logs)
+        self._numbers = self._padded([table for _, table in factors], logs)
 
-    def _set_tables(self, tables: Sequence[NDArray[Any]], logs: bool) -> None:
-        parts = [np.asarray(table, np.float64).ravel() for table in tables]
-        parts += [table - 1 if logs else table for table in self._padding]
-        self._given, self._logs = np.concatenate([np.empty(0), *parts]), logs
-        # Arbitrary factors are scaled to a largest entry of one.
-        self._scales = np.zeros(len(parts))
-        for index in range(self._conditionals, len(parts)):
-            if (largest := parts[index].max()) > (-math.inf if logs else 0):
-                self._scales[index] = largest if logs else math.log(largest)
-        self._log_scale = math.fsum(self._scales)
-        for name in ("_log_values", "_standing"):
-            self.__dict__.pop(name, None)
-        self._values = np.exp(self._log_values) if logs or self._scales.any() else self._given
+    def _padded(self, tables: Sequence[NDArray[Any]], logs: bool) -> Numbers:
+        ones = [np.full(self.sizes[variable], 0.0 if logs else 1.0) for variable in self._idle]
+        return Numbers([*tables, *ones], logs, self._conditionals)
 
     @cached_property
-    def _log_values(self) -> Floats:
-        bounds = np.append(self._singles.offsets[: len(self._scales)], len(self._given))
-        with np.errstate(divide="ignore"):
-            logs: Floats = self._given if self._logs else np.log(self._given)
-        return logs - np.repeat(self._scales, np.diff(bounds))
+    def _singles(self) -> Scopes:
+        scopes = [*self.factor_scopes, *((variable,) for variable in self._idle)]
+        return with_singles(self.sizes, scopes, [table.size for table in self._numbers.tables])
 
     def with_tables(self, tables: Sequence[NDArray[Any]], *, logs: bool = False) -> "Engine":
         """An engine with other numbers in the same factors, which shares this one's plans for batches."""
         other = copy.copy(self)
-        other._set_tables(tables, logs)
+        other._singles, other._numbers = self._singles, self._padded(tables, logs)
+        for name in ("_standing", "_joint"):
+            vars(other).pop(name, None)
         return other
 
     def blank(self) -> Ints:
@@ -155,24 +153,55 @@ class Engine:
 
     def _load(self, plan: Plan) -> Floats:
         work = _workspace(plan.size)
-        run(plan.loads, plan.links, plan.maps, self._values, self._blank, work)
+        run(plan.loads, plan.links, plan.maps, self._numbers.values, self._blank, work)
         return work
 
     def _run_logs(self, plan: Plan) -> tuple[float, Floats]:
         work = np.zeros(plan.size)
-        run_logs(plan.loads, plan.links, plan.maps, self._log_values, work)
-        return run_logs(plan.steps, plan.links, plan.maps, self._log_values, work) + self._log_scale, work
+        run_logs(plan.loads, plan.links, plan.maps, self._numbers.log_values, work)
+        return run_logs(
+            plan.steps, plan.links, plan.maps, self._numbers.log_values, work
+        ) + self._numbers.log_scale, work
+
+    def _run(self, plan: Plan) -> tuple[float, Floats, bool]:
+        """The log total, the workspace, and whether that had to hold logarithms."""
+        if self._safe_total < math.inf:
+            work = self._load(plan)
+            total = run(plan.steps, plan.links, plan.maps, self._numbers.values, self._blank, work)
+            if total > self._safe_total:
+                return math.log(total) + self._numbers.log_scale, work, False
+            del work
+        return *self._run_logs(plan), True
 
     def _answer(self, question: Sketch) -> tuple[float, Floats]:
         plan = make_plan(question, self.memory_limit)
-        if self._safe_total < math.inf:
-            work = self._load(plan)
-            total = run(plan.steps, plan.links, plan.maps, self._values, self._blank, work)
-            if total > self._safe_total:
-                return math.log(total) + self._log_scale, work[: plan.answer_size].copy()
-            del work
-        log_total, work = self._run_logs(plan)
-        return log_total, np.exp(np.minimum(work[: plan.answer_size], 0))
+        log_total, work, in_logs = self._run(plan)
+        answers = work[: plan.answer_size]
+        return log_total, np.exp(np.minimum(answers, 0)) if in_logs else answers.copy()
+
+    @cached_property
+    def _joint(self) -> Floats | None:
+        """The full joint table of a tiny Bayesian network."""
+        if not (
+            0 < self._conditionals == len(self.factor_scopes) <= _FEW_FACTORS and self._numbers.are_plain
+        ):
+            return None
+        if math.prod(self.sizes) > min(_FEW_CELLS, self.memory_limit / 16):
+            return None
+        return product(self._numbers.tables, self.factor_scopes, len(self.sizes))
+
+    def _enumerated(self, scopes: Iterable[Sequence[int]], states: Ints) -> tuple[float, list[Floats]] | None:
+        """`joints` with no plan and no compiled code, if the network is tiny and nothing underflowed."""
+        if (joint := self._joint) is None:
+            return None
+        agreeing = tuple([slice(None) if state < 0 else state for state in states.tolist()])
+        if not (total := float(joint[agreeing].sum())) > self._safe_total:
+            return None
+        posterior, axes = np.zeros(joint.shape), list(range(joint.ndim))
+        posterior[agreeing] = joint[agreeing]
+        tables = [np.einsum(posterior, axes, list(scope)) for scope in scopes]
+        # Each by its own sum, so that what is certain comes out as exactly 1.
+        return math.log(total), [table / table.sum() for table in tables]
 
     def tree_size(self, uses: float = 1) -> float:
         """The entries of a junction tree for every marginal, searched for as if for so many uses."""
@@ -205,6 +234,12 @@ class Engine:
         if states is None:
             states = self._blank
         self._asked += 1
+        wanted = range(len(self.sizes)) if variables is None else variables
+        if self._asked == 1 and (found := self._enumerated(([at] for at in wanted), states)):
+            flat = np.zeros(self.offsets[-1])
+            for variable, table in zip(wanted, found[1], strict=True):
+                flat[self.offsets[variable] : self.offsets[variable + 1]] = table
+            return found[0], flat
         if self._asked > 1 and (standing := self._standing):
             plan, work = standing[0], standing[1].copy()
             steps = (
@@ -212,9 +247,9 @@ class Engine:
                 if variables is not None and len(variables) == 1
                 else plan.steps
             )
-            total = run(steps, plan.links, plan.maps, self._values, states, work)
+            total = run(steps, plan.links, plan.maps, self._numbers.values, states, work)
             if total > self._safe_total:
-                return math.log(total) + self._log_scale, work[: plan.answer_size].copy()
+                return math.log(total) + self._numbers.log_scale, work[: plan.answer_size].copy()
         return self._answer(self._cut(self._singles, self._mask(variables), states))
 
     def log_total(self, states: Ints | None = None) -> float:
@@ -234,33 +269,50 @@ class Engine:
         self, scopes: Sequence[Sequence[int]], states: Ints | None = None
     ) -> tuple[float, list[Floats]]:
         """The log total, and the joint distribution of each scope's variables, with an axis for each."""
+        states = self._blank if states is None else states
+        if found := self._enumerated(scopes, states):
+            return found
         asking = self._singles.asking(scopes, self.memory_limit)
-        question = self._cut(
-            asking, np.ones(len(scopes), np.bool_), self._blank if states is None else states
-        )
-        log_total, flat = self._answer(question)
+        log_total, flat = self._answer(self._cut(asking, np.ones(len(scopes), np.bool_), states))
         return log_total, self._split(flat, scopes)
 
-    def _trace_back(
-        self, question: Sketch, count: int, choose: Callable[[Floats], Ints], wanted: Mask
-    ) -> tuple[float, Ints]:
-        """Collect, then choose each wanted variable's state given those eliminated after it."""
-        plan = make_plan(question, self.memory_limit)
-        log_total, work = self._run_logs(plan)
-        chosen = np.repeat(
-            np.where(wanted, np.maximum(question.states, 0), question.states)[:, None], count, 1
+    def in_turn(self, variables: Sequence[int], cases: Ints) -> Floats | None:
+        """For each case's states of the variables, log P(each | those before it), as (case, variable).
+
+        That is -inf from the first impossible one on. None if one tree for all would cost too much.
+        """
+        question = sketch(
+            self._singles, self._conditionals, self._none, self._blank, self._mask(variables), self._none, 1
         )
+        if question.buckets.entries > self._planning_cost / 2 or question.memory > self.memory_limit:
+            return None
+        plan = make_plan(question, self.memory_limit)
+        sizes, owners = self._singles.sizes, plan.buckets.members[plan.buckets.starts[:-1]]
+        buckets, message_sizes = np.zeros(len(sizes), np.int64), plan.table[:-1, SIZE] // sizes[owners]
+        buckets[owners] = np.arange(len(owners))
+        tree = plan.links[len(question.used) :], plan.maps, plan.table[:, PARENT].copy(), message_sizes
+        collected, scratch = self._run_logs(plan)[1], np.empty(2 * plan.table[:, SIZE].max())
+        logs, path = np.full(cases.shape, -math.inf), np.empty(len(owners), np.int64)
+        for case, own in zip(cases, logs, strict=True):
+            findings = np.stack([buckets[variables], sizes[variables], case], axis=1)
+            walk(*tree, findings, collected.copy(), scratch, path, own)
+        return logs
+
+    def _trace_back(
+        self, plan: Plan, work: Floats, chosen: Ints, wanted: Mask, choose: Callable[[Floats], Any]
+    ) -> None:
+        """Choose each wanted variable's state given those eliminated after it, in (variable, draw) or not."""
         starts, members = plan.buckets.starts.tolist(), plan.buckets.members.tolist()
+        places, sizes = plan.table[:, START].tolist(), plan.table[:, SIZE].tolist()
         for bucket in reversed(range(len(starts) - 1)):
             variable, *others = members[starts[bucket] : starts[bucket + 1]]
-            if not wanted[variable] or log_total == -math.inf:
+            if not wanted[variable]:
                 break
-            column, columns = np.zeros(count, np.int64), 1
+            column = 0 * chosen[variable]
             for other in others:
-                column, columns = column * self.sizes[other] + chosen[other], columns * self.sizes[other]
-            table = work[plan.bucket_starts[bucket] :][: self.sizes[variable] * columns]
-            chosen[variable] = choose(table.reshape(-1, columns)[:, column])
-        return log_total, chosen.T
+                column = column * self.sizes[other] + chosen[other]
+            table = work[places[bucket] : places[bucket] + sizes[bucket]]
+            chosen[variable] = choose(table.reshape(self.sizes[variable], -1)[:, column])
 
     def most_probable(
         self, states: Ints | None = None, variables: Sequence[int] | None = None
@@ -269,20 +321,33 @@ class Engine:
 
         Other unobserved variables are summed out, and stay -1.
         """
-        late = self._mask(variables)
-        question = self._cut(self._singles, self._none, self._blank if states is None else states, late)
-        log_total, chosen = self._trace_back(question, 1, lambda logs: logs.argmax(axis=0), late)
-        return log_total, chosen[0]
+        late, states = self._mask(variables), self._blank if states is None else states
+        plan = make_plan(self._cut(self._singles, self._none, states, late), self.memory_limit)
+        log_total, work, _ = self._run(plan)
+        chosen = np.where(late, np.maximum(states, 0), states)
+        if log_total > -math.inf:
+            self._trace_back(plan, work, chosen, late, np.ndarray.argmax)
+        return log_total, chosen
 
     def draw(
-        self, count: int, generator: np.random.Generator, states: Ints | None = None
+        self, count: int, generator: "np.random.Generator", states: Ints | None = None
     ) -> tuple[float, Ints]:
         """The log total, and independent exact draws of every variable, as (draw, variable)."""
         states = self._blank if states is None else states
-        question = sketch(self._singles, 0, self._none, states, self._none, self._none, 1)
-        return self._trace_back(
-            question, count, lambda logs: (logs + generator.gumbel(size=logs.shape)).argmax(axis=0), self._all
+        plan = make_plan(
+            sketch(self._singles, 0, self._none, states, self._none, self._none, 1), self.memory_limit
         )
+        log_total, work = self._run_logs(plan)
+        chosen = np.maximum(states, 0)[:, None].repeat(count, 1)
+        if log_total > -math.inf:
+            self._trace_back(
+                plan,
+                work,
+                chosen,
+                self._all,
+                lambda logs: (logs + generator.gumbel(size=logs.shape)).argmax(0),
+            )
+        return log_total, chosen.T
 
     def _batch_plan(self, scopes: Scopes, states: NDArray[np.int32]) -> Plan | None:
         """One plan for all the cases, unless it is quicker to cut out each one's findings."""
@@ -335,7 +400,7 @@ class Engine:
                 )
 
             map_threads(run_share, range(0, count, share))
-        log_totals = np.log(np.maximum(totals, _SAFE_TOTAL)) + self._log_scale
+        log_totals = np.log(np.maximum(totals, _SAFE_TOTAL)) + self._numbers.log_scale
         asked = np.ones(len(scopes.starts) - 1 - scopes.factors, np.bool_)
         for case in np.flatnonzero(totals <= self._safe_total):
             question = self._cut(scopes, asked, states[:, case].astype(np.int64))

@@ -29,7 +29,7 @@ TOTAL = 7  # the small table is the total: note it, and set it to one so that wh
 # The columns of `steps`, `links` and the buckets' table.
 ACTION, LINK, SMALL, SMALL_SIZE, ARGUMENT = range(5)
 BIG, MAP, OUTER, INNER, STRIDE, _BUCKET, _FROM, _TO = range(8)
-START, _SIZE, _INNER, _MESSAGE, _PARENT, _NEEDED, _SURPLUS, _CHILD, _SIBLING = range(9)
+START, SIZE, _INNER, _MESSAGE, PARENT, _NEEDED, _SURPLUS, _CHILD, _SIBLING = range(9)
 IRREGULAR = -1  # a link's STRIDE, unless its inner map is 0, 0, 0… or 0, 1, 2…
 
 _BYTES_PER_ENTRY = 12  # a bucket's entry, and at most half as many again in its message
@@ -71,7 +71,7 @@ class Scopes(NamedTuple):
     def asking(self, scopes: Sequence[Sequence[int]], limit: float) -> "Scopes":
         """The same factors, with other tables to ask for."""
         sizes, end = self.sizes.tolist(), self.starts[self.factors]
-        offsets = [0, *accumulate(prod(sizes[variable] for variable in scope) for scope in scopes)]
+        offsets = [0, *accumulate(prod([sizes[variable] for variable in scope]) for scope in scopes)]
         if 8 * offsets[-1] > limit:
             raise TooLarge(min(8 * offsets[-1], HOPELESS), limit)
         starts = np.array(list(accumulate(map(len, scopes), initial=end)), np.int64)
@@ -83,6 +83,19 @@ class Scopes(NamedTuple):
         )
 
 
+def with_singles(sizes: Sequence[int], scopes: Sequence[Sequence[int]], entries: Sequence[int]) -> Scopes:
+    """Factors with so many entries, and each variable's marginal to ask for."""
+    count, ends = len(sizes), [0, *accumulate(map(len, scopes))]
+    return Scopes(
+        np.array(sizes, np.int64),
+        np.array([*ends, *range(ends[-1] + 1, ends[-1] + count + 1)], np.int64),
+        np.fromiter(chain(*scopes, range(count)), np.int64),
+        np.array([*[0, *accumulate(entries)][:-1], 0, *accumulate(sizes)], np.int64),
+        len(scopes),
+        sum(sizes),
+    )
+
+
 class Plan(NamedTuple):
     loads: Ints  # the steps that need no findings
     steps: Ints
@@ -91,7 +104,7 @@ class Plan(NamedTuple):
     size: int  # of the workspace, which starts with the answers
     answer_size: int
     buckets: Buckets
-    bucket_starts: Ints  # in the workspace
+    table: Ints  # a row a bucket, and one for the root
 
 
 @kernel()
@@ -130,7 +143,7 @@ def _smallest_home(scope: Ints, starts: Ints, members: Ints, turn: Ints, table: 
     while best != home:
         home, child, tried = best, table[best, _CHILD] - 1, 0
         while child >= 0 and tried < _CHILDREN_TRIED:
-            fits = table[child, _SIZE] < table[best, _SIZE]
+            fits = table[child, SIZE] < table[best, SIZE]
             for variable in scope:
                 if fits and turn[variable] < top:
                     fits = False
@@ -166,17 +179,17 @@ def _place_buckets(
         while at > begin and (inner < 64 or inner * inner < size):
             at -= 1
             inner *= sizes[members[at]]
-        table[bucket, START], table[bucket, _SIZE], table[bucket, _INNER] = end, size, inner
+        table[bucket, START], table[bucket, SIZE], table[bucket, _INNER] = end, size, inner
         table[bucket, _MESSAGE] = end + size
         end += size + size // sizes[members[begin]]
         largest = max(largest, size // sizes[members[begin]], sizes[members[begin]])
-    table[top, START], table[top, _SIZE], table[top, _INNER] = end, 1, 1
+    table[top, START], table[top, SIZE], table[top, _INNER] = end, 1, 1
     for bucket in range(top - 1, -1, -1):  # so that only later buckets are on offer
         parent = _smallest_home(
             members[starts[bucket] + 1 : starts[bucket + 1]], starts, members, turn, table
         )
-        table[bucket, _PARENT] = parent
-        if table[parent, _SIZE] >= max(_WORTH_SPARING, 2 * table[bucket, _SIZE]):
+        table[bucket, PARENT] = parent
+        if table[parent, SIZE] >= max(_WORTH_SPARING, 2 * table[bucket, SIZE]):
             table[bucket, _SIBLING], table[parent, _CHILD] = table[parent, _CHILD], bucket + 1
     return end + 1 + largest, end + 1
 
@@ -223,8 +236,8 @@ def _write_steps(
                 table[home, _NEEDED] = 1
     loads = count
     for bucket in range(top):
-        variable, parent, message = members[starts[bucket]], table[bucket, _PARENT], table[bucket, _MESSAGE]
-        own, size = len(used) + 3 * bucket, table[bucket, _SIZE] // scopes.sizes[variable]
+        variable, parent, message = members[starts[bucket]], table[bucket, PARENT], table[bucket, _MESSAGE]
+        own, size = len(used) + 3 * bucket, table[bucket, SIZE] // scopes.sizes[variable]
         _link(links, own, bucket, starts[bucket] + 1, starts[bucket + 1])
         _link(links, own + 1, parent, starts[bucket] + 1, starts[bucket + 1])
         if watched[variable]:
@@ -241,7 +254,7 @@ def _write_steps(
     for bucket in range(top - 1, -1, -1):
         if table[bucket, _NEEDED]:
             own, message = len(used) + 3 * bucket, table[bucket, _MESSAGE]
-            size = table[bucket, _SIZE] // scopes.sizes[members[starts[bucket]]]
+            size = table[bucket, SIZE] // scopes.sizes[members[starts[bucket]]]
             count = _put(steps, count, SUM, own + 1, scratch, size, 0)
             count = _put(steps, count, DIVIDE, 0, message, size, scratch)
             count = _put(steps, count, ABSORB, own, message, size, 0)
@@ -256,7 +269,7 @@ def _write_steps(
         if bucket >= 0:
             links[link, BIG], links[link, MAP] = table[bucket, START], entries
             links[link, INNER] = table[bucket, _INNER]
-            links[link, OUTER] = table[bucket, _SIZE] // table[bucket, _INNER]
+            links[link, OUTER] = table[bucket, SIZE] // table[bucket, _INNER]
             entries += links[link, INNER] + links[link, OUTER]
     return loads, count, entries
 
@@ -355,6 +368,4 @@ def make_plan(question: Sketch, limit: float) -> Plan:
     )
     maps = np.empty(entries, np.uint32)
     _write_maps(scopes.sizes, states, starts, members, np.zeros(len(states), np.int64), links, maps)
-    return Plan(
-        steps[:loads], steps[loads:end], links, maps, size, scopes.answer_size, buckets, table[:, START]
-    )
+    return Plan(steps[:loads], steps[loads:end], links, maps, size, scopes.answer_size, buckets, table)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from deciban.compiled import kernel
 from deciban.network.engine.plan import (
-    ABSORB,
     ACTION,
     ARGUMENT,
     BIG,
@@ -64,6 +63,12 @@ def _add(big: Floats, small: Floats, inner: Maps, stride: int) -> None:
             small[inner[entry]] += big[entry]
 
 
+@kernel(inner=True)
+def _maximise(big: Floats, small: Floats, inner: Maps) -> None:
+    for entry in range(len(inner)):
+        small[inner[entry]] = max(small[inner[entry]], big[entry])
+
+
 @kernel()
 def run(steps: Ints, links: Ints, maps: Maps, values: Floats, states: Ints, work: Floats) -> float:
     """Run the steps on the workspace, and return the total."""
@@ -85,7 +90,7 @@ def run(steps: Ints, links: Ints, maps: Maps, values: Floats, states: Ints, work
             for entry in range(size):
                 small[entry] /= mass
         elif action != OBSERVE or states[step[ARGUMENT]] >= 0:
-            if action in (OBSERVE, SUM):
+            if action in (OBSERVE, SUM, MAXIMISE):
                 for entry in range(size):
                     small[entry] = 0.0
             if action == OBSERVE:
@@ -96,6 +101,8 @@ def run(steps: Ints, links: Ints, maps: Maps, values: Floats, states: Ints, work
                 big = work[link[BIG] + block * len(inner) :]
                 if action == SUM:
                     _add(big, small[outer[block] :], inner, link[STRIDE])
+                elif action == MAXIMISE:
+                    _maximise(big, small[outer[block] :], inner)
                 else:
                     _multiply(big, small[outer[block] :], inner, link[STRIDE])
     return total
@@ -180,14 +187,33 @@ def run_cases(
 
 
 @kernel(inner=True)
-def _log_add(a: float, b: float) -> float:
+def log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
     return high + math.log1p(math.exp(low - high)) if low > high - 40.0 else high
 
 
+@kernel(inner=True)
+def across_logs(action: int, link: Ints, maps: Maps, small: Floats, size: int, work: Floats) -> None:
+    """Sum or maximise a bucket onto a small table, or multiply that into the bucket: in logarithms."""
+    if action in (SUM, MAXIMISE):
+        for entry in range(size):
+            small[entry] = -math.inf
+    inner, outer = maps[link[MAP] : link[MAP] + link[INNER]], maps[link[MAP] + link[INNER] :]
+    for block in range(link[OUTER]):
+        big, part = work[link[BIG] + block * len(inner) :], small[outer[block] :]
+        if action == MAXIMISE:
+            _maximise(big, part, inner)
+        elif action == SUM:
+            for entry in range(len(inner)):
+                part[inner[entry]] = log_add(part[inner[entry]], big[entry])
+        else:
+            for entry in range(len(inner)):
+                big[entry] += part[inner[entry]]
+
+
 @kernel()
 def run_logs(steps: Ints, links: Ints, maps: Maps, values: Floats, work: Floats) -> float:
-    """As `run`, with every number a logarithm, for a plan whose findings were cut out. It also maximises."""
+    """As `run`, with every number a logarithm, and with no findings but those that were cut out."""
     total = 0.0
     for index in range(len(steps)):
         step = steps[index]
@@ -204,22 +230,9 @@ def run_logs(steps: Ints, links: Ints, maps: Maps, values: Floats, work: Floats)
         elif action == NORMALISE:
             mass = -math.inf
             for entry in range(size):
-                mass = _log_add(mass, small[entry])
+                mass = log_add(mass, small[entry])
             for entry in range(size):
                 small[entry] -= mass
-        else:
-            if action in (SUM, MAXIMISE):
-                for entry in range(size):
-                    small[entry] = -math.inf
-            link = links[step[LINK]]
-            inner, outer = maps[link[MAP] : link[MAP] + link[INNER]], maps[link[MAP] + link[INNER] :]
-            for block in range(link[OUTER]):
-                big, part = work[link[BIG] + block * len(inner) :], small[outer[block] :]
-                for entry in range(len(inner)):
-                    if action in (LOAD, ABSORB):
-                        big[entry] += part[inner[entry]]
-                    elif action == SUM:
-                        part[inner[entry]] = _log_add(part[inner[entry]], big[entry])
-                    else:
-                        part[inner[entry]] = max(part[inner[entry]], big[entry])
+        elif action != OBSERVE:
+            across_logs(action, links[step[LINK]], maps, small, size, work)
     return total

@@ -1,29 +1,30 @@
-"""Expectation-maximisation, for records with blanks. All tables lie end to end in one flat array."""
+"""Expectation-maximisation, with leaps and restarts. All tables lie end to end in one flat array."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.errors import DecibanError
-from deciban.network.learning.records import Codes, Progress, count, distinct_rows
-from deciban.network.nodes import Floats, parents_first
-
-if TYPE_CHECKING:
-    from deciban.network.network import Network
+from deciban.network.layout import Layout, flatten
+from deciban.network.learning.records import Progress
+from deciban.network.nodes import Floats, check_whole
 
 _RESTARTS = 5
 _ROUNDING = 1e-13  # of the objective, as a share of it
 _LONGEST_LEAP = 4.0  # in a probability's logarithm
 
 
-def check_whole(name: str, value: object, least: int) -> None:
-    if not (isinstance(value, int | np.integer) and value >= least):
-        raise DecibanError(f"The {name} is {value!r}. Give a whole number from {least} up.")
+class Limits(TypedDict, total=False):
+    """An `Effort` as keyword arguments."""
+
+    iterations: int
+    tolerance: float
+    restarts: int | None
+    seed: int
+    progress: Progress | None
 
 
 @dataclass(frozen=True)
@@ -61,103 +62,35 @@ class Run(NamedTuple):
     converged: bool
 
 
-class Layout:
-    """Where each table, and each row, lies in the flat array."""
-
-    def __init__(self, shapes: Sequence[tuple[int, ...]]) -> None:
-        self.shapes = shapes
-        self._bounds = list(pairwise(accumulate(map(math.prod, shapes), initial=0)))
-        self.widths = np.repeat([shape[-1] for shape in shapes], [math.prod(shape[:-1]) for shape in shapes])
-        self.starts = self.widths.cumsum() - self.widths
-
-    def split(self, flat: Floats) -> list[Floats]:
-        return [
-            flat[slice(*ends)].reshape(shape) for ends, shape in zip(self._bounds, self.shapes, strict=True)
-        ]
-
-    def row_sums(self, flat: Floats) -> Floats:
-        """For each entry, the sum of its row."""
-        return np.add.reduceat(flat, self.starts).repeat(self.widths)
-
-    def normalised(self, counts: Floats, otherwise: Floats) -> Floats:
-        sums = self.row_sums(counts)
-        tables: Floats = np.divide(counts, sums, out=otherwise.copy(), where=sums > 0)
-        return tables
-
-
-def flatten(tables: Sequence[Floats]) -> Floats:
-    return np.concatenate(tables, axis=None)
-
-
 def log_score(counts: Floats, tables: Floats) -> float:
     with np.errstate(divide="ignore"):
         return float((counts * np.log(tables, out=np.zeros(len(tables)), where=counts > 0)).sum())
 
 
-def _relevant(network: "Network", seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Whether each variable, or something that descends from it, is seen. No other bears on the fit."""
-    relevant = seen.copy()
-    for name in reversed(parents_first(network.nodes)):
-        for parent in network.parents[name]:
-            relevant[network.index(parent)] |= relevant[network.index(name)]
-    return relevant
+class Climber(ABC):
+    """EM under a Dirichlet prior, which has `expected` tables and so many cases behind each of their rows."""
 
-
-class Problem:
-    """Records and a prior. Rows whose blanks bear on nothing are counted once; the others need inference."""
-
-    def __init__(self, network: "Network", codes: Codes, tables: list[Floats], weights: list[Floats]) -> None:
-        self.engine, self.layout = network.engine, Layout([table.shape for table in tables])
-        scopes, sizes = self.engine.factor_scopes, self.engine.sizes
-        self.expected = flatten(tables)
+    def __init__(self, expected: list[Floats], weights: list[Floats]) -> None:
+        self.layout, self.expected = Layout([table.shape for table in expected]), flatten(expected)
         self.prior = self.expected * flatten(weights).repeat(self.layout.widths)
-        self.seen = self.settled = flatten(count(codes, scopes, sizes))
-        self.cases, self.repeats = np.empty((0, len(sizes)), np.int32), np.empty(0)
-        self.unanchored = np.zeros(len(self.expected), np.bool_)
-        if codes.min() >= 0:
-            return
-        relevant = _relevant(network, codes >= 0)
-        unsettled = codes.compress((relevant & (codes < 0)).any(axis=0), axis=1)
-        self.settled = self.seen - flatten(count(unsettled, scopes, sizes))
-        cases, repeats = distinct_rows(unsettled, sizes)
-        self.cases, self.repeats = cases.astype(np.int32).T, repeats.astype(np.float64)
-        unanchored = np.logical_and(
-            relevant.any(axis=1), [not one.any() for one in self.layout.split(self.seen)]
-        )
-        self.unanchored = unanchored.repeat([table.size for table in tables])
+        self._has_prior = bool(self.prior.any())
+        #: Counts that say how much each entry matters.
+        self.seen = np.zeros(len(self.prior))
 
-    def _infer(self, tables: Floats, repeats: Floats) -> tuple[Floats, Floats]:
-        if not len(repeats):
-            return repeats, np.zeros(len(tables))
-        engine = self.engine.with_tables(self.layout.split(tables))
-        log_totals, counts = engine.expected_counts(self.cases, weights=repeats)
-        return log_totals, flatten(counts)
-
+    @abstractmethod
     def expect(self, tables: Floats) -> Point:
-        log_totals, counts = self._infer(tables, self.repeats)
-        log_likelihood = float((log_totals * self.repeats).sum()) + log_score(self.settled, tables)
-        objective = log_likelihood + log_score(self.prior, tables)
-        return Point(tables, counts + self.settled, log_likelihood, objective)
+        """The E step."""
+
+    @abstractmethod
+    def start(self, generator: np.random.Generator | None = None) -> Point:
+        """The first start, or with a generator a random one."""
+
+    def point(self, tables: Floats, counts: Floats, log_likelihood: float) -> Point:
+        log_prior = log_score(self.prior, tables) if self._has_prior else 0
+        return Point(tables, counts, log_likelihood, log_likelihood + log_prior)
 
     def maximise(self, counts: Floats) -> Floats:
         return self.layout.normalised(self.prior + counts, self.expected)
-
-    def start(self, generator: np.random.Generator | None = None) -> Point:
-        """Tables from what is seen outright; with a generator, shaken wherever nothing is."""
-        # Chance alone must not put a zero where the prior has none, since EM never leaves a zero.
-        support = self.expected * (self.layout.row_sums(self.prior) == 0) if len(self.cases) else 0
-        tables = self.maximise(self.seen + support)
-        if generator:
-            shaken = self.unanchored if self.unanchored.any() else True
-            noise = np.where(shaken, generator.exponential(size=len(tables)), 1)
-            tables = self.layout.normalised(tables * noise, tables)
-        point = self.expect(tables)
-        if point.objective > -math.inf:
-            return point
-        # Records that the prior rules out open the zeros that can explain them, and no others.
-        ruled_out = self._infer(tables, self.repeats)[0] == -math.inf
-        opened = self._infer(self.layout.normalised(tables + 1e-6, tables), self.repeats * ruled_out)[1]
-        return self.expect(self.layout.normalised(tables + opened * (tables == 0) * 1e-3, tables))
 
     def leap(self, first: Floats, second: Floats, third: Floats) -> Floats:
         """Extrapolate three successive tables' logarithms (SQUAREM; Varadhan and Roland, 2008)."""
@@ -187,13 +120,6 @@ class Problem:
                     return Run(point, objectives, True)
                 trail = [point]
         return Run(point, objectives, False)
-
-    def solve(self, effort: Effort) -> list[Run]:
-        """One run from what is seen, and one for each restart."""
-        if not len(self.cases):
-            point = self.start()
-            return [Run(point, [point.objective], True)]
-        return self.climbs(effort, bool(self.unanchored.any()))
 
     def climbs(self, effort: Effort, may_stick: bool) -> list[Run]:
         """The first start's run and the restarts', which by default are made only if it `may_stick`."""

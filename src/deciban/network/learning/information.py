@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from deciban.network.learning.em import Point, Problem
+from deciban.network.learning.em import Point
+from deciban.network.learning.problem import Problem
 from deciban.network.nodes import Floats
 
 MOST_COUPLED = 3000  # entries, in the tables around hidden variables, whose information is inverted

@@ -8,8 +8,8 @@ import numpy as np
 from deciban.belief.typed import as_probability
 from deciban.errors import DecibanError
 from deciban.network.answers import Bounds
+from deciban.network.findings import States
 from deciban.network.nodes import Floats
-from deciban.network.reasons import States
 
 if TYPE_CHECKING:
     from deciban.network.network import Network

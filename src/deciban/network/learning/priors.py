@@ -1,19 +1,19 @@
 """Dirichlet priors: how many cases a network's own numbers count for."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deciban.errors import DecibanError
-from deciban.network.nodes import Floats
+from deciban.network.engine import Engine
+from deciban.network.nodes import Floats, Node
 from deciban.views import number
 
-if TYPE_CHECKING:
-    from deciban.network.network import Network
-
 USUAL_WEIGHT = 10.0  # of a row that has none of its own
+
+_QUICK_TREE = 2**22  # entries
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,20 @@ class Prior:
             if not (isinstance(value, int | float | np.number) and 0 <= value < math.inf):
                 raise DecibanError(f"The {name} is {value!r}. It is a number of cases, from 0 up.")
 
-    def tables(self, network: "Network") -> list[Floats]:
+    def tables(self, nodes: Sequence[Node]) -> list[Floats]:
         """What each table is before any record."""
         if self.alpha is None:
-            return [node.table for node in network.nodes]
-        return [np.full(node.table.shape, 1 / len(node.states)) for node in network.nodes]
+            return [node.table for node in nodes]
+        return [np.full(node.table.shape, 1 / len(node.states)) for node in nodes]
 
-    def weights(self, network: "Network") -> list[Floats]:
+    def weights(self, nodes: Sequence[Node], engine: Engine) -> list[Floats]:
         """The cases that each row of those tables counts for."""
-        nodes = network.nodes
         if self.total_weight is not None:
             # Imagined cases fall on each row as often as the network expects real ones to.
-            engine = network.engine
-            return [self.total_weight * engine.joints([scope[:-1]])[1][0] for scope in engine.factor_scopes]
+            scopes = [scope[:-1] for scope in engine.factor_scopes]
+            is_quick = engine.tree_size() <= min(_QUICK_TREE, engine.memory_limit / 100)
+            groups = [scopes] if is_quick else [[scope] for scope in scopes]
+            return [self.total_weight * table for group in groups for table in engine.joints(group)[1]]
         if self.alpha is not None:
             return [np.full(node.table.shape[:-1], self.alpha * len(node.states)) for node in nodes]
         return [
@@ -54,10 +55,10 @@ class Prior:
             for node in nodes
         ]
 
-    def describe(self, network: "Network", source: str) -> str:
+    def describe(self, nodes: Sequence[Node], source: str) -> str:
         if self.alpha is not None:
             return f"flat, {number(self.alpha)} a cell"
-        own = [node.weights for node in network.nodes if node.weights is not None]
+        own = [node.weights for node in nodes if node.weights is not None]
         replacing = ", in place of its own weights" if own else ""
         if self.total_weight is not None:
             return f"{source}, with weight {number(self.total_weight)} in all{replacing}"
@@ -65,5 +66,5 @@ class Prior:
             return f"{source}, with weight {number(self.row_weight)} a row{replacing}"
         if not own:
             return f"{source}, with weight {USUAL_WEIGHT:g} a row"
-        partly = len(own) < len(network.nodes) or any(np.isnan(weights).any() for weights in own)
+        partly = len(own) < len(nodes) or any(np.isnan(weights).any() for weights in own)
         return f"{source}, with its own weights{f', or else {USUAL_WEIGHT:g} a row' if partly else ''}"

@@ -103,13 +103,7 @@ def _encode(batch: Batch, column: str, states: Sequence[str], codes: Codes) -> N
             else:
                 lookup.take(places, out=codes, mode="wrap")
             return
-    cells = batch.cells(column)
-    if cells.dtype == pl.String:
-        exact = cells.cast(pl.Enum(states), strict=False)
-        if exact.null_count() == cells.null_count():
-            codes[:] = _places(exact.to_physical(), len(states))
-            return
-    codes[:] = state_codes(cells, states, batch.where)
+    codes[:] = state_codes(batch.cells(column), states, batch.where)
 
 
 def encode(
@@ -140,7 +134,8 @@ def read_records(network: "Network", records: Any, progress: Progress | None) ->
     batches = read_batches(records, notes, progress)
     first = next(batches)
     columns = matched_columns(network, first.frame.columns)
-    if others := [column for column in first.frame.columns if column not in columns.values()]:
+    used = set(columns.values())
+    if others := [column for column in first.frame.columns if column not in used]:
         notes.append(f"These columns are not variables, and were left out: {listing(others)}.")
     return Records(encode(chain([first], batches), network.states, columns), notes)
 

@@ -1,18 +1,16 @@
 """What learning found, and where the records disagree with the numbers that it began from."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deciban.network.answers import Verdict
-from deciban.network.nodes import Floats
+from deciban.network.layout import Layout, flatten
+from deciban.network.nodes import Floats, Node, row_states
 from deciban.views import Block, Facts, Table, Text, Viewable, decibans, number, percent, plural
-
-if TYPE_CHECKING:
-    from deciban.network.network import Network
 
 _KEPT, _SHOWN = 50, 10  # disagreements
 _SLIGHT = 1e-3  # cases
@@ -45,41 +43,46 @@ class Search:
     parents: dict[str, list[str]]
 
 
-def _evidence_against(table: Floats, counts: Floats) -> Floats:
+def _log_gamma(values: Floats) -> Floats:
+    """Without SciPy, whose import outlasts most learning. Unused cells and rows are skipped."""
+    logs, needed = np.zeros(len(values)), (values != 1) & (values != 2)
+    logs[needed] = list(map(math.lgamma, values[needed].tolist()))
+    return logs
+
+
+def _evidence_against(layout: Layout, tables: Floats, counts: Floats) -> Floats:
     """Each row's Bayes factor in decibans: a flat Dirichlet against the row's own numbers."""
-    log_gamma, width = np.vectorize(math.lgamma, otypes=[float]), table.shape[-1]
-    flat = log_gamma(counts + 1).sum(axis=-1) - log_gamma(counts.sum(axis=-1) + width) + math.lgamma(width)
+    cases = layout.by_row(counts)
+    used = cases > _SLIGHT
     with np.errstate(divide="ignore"):
-        own = (counts * np.log(table, out=np.zeros(table.shape), where=counts > _SLIGHT)).sum(axis=-1)
-    evidence: Floats = (flat - own) * 10 / math.log(10)
-    return evidence
+        own = counts * np.log(tables, out=np.zeros(len(tables)), where=counts > _SLIGHT)
+    evidence = layout.by_row(_log_gamma(counts + 1) - own) * used
+    evidence[used] += _log_gamma(layout.widths[used]) - _log_gamma((cases + layout.widths)[used])
+    return evidence * (10 / math.log(10))
 
 
-def disagreements(prior: "Network", learnt: "Network", counts: Sequence[Floats]) -> list[Disagreement]:
-    """The rows that a flat prior would have foretold better, the worst first."""
-    found = []
-    for old, new, seen in zip(prior.nodes, learnt.nodes, counts, strict=True):
-        expected, posterior, seen = (one.reshape(-1, len(old.states)) for one in (old.table, new.table, seen))
-        used = np.flatnonzero(seen.sum(axis=1) > _SLIGHT)
-        evidence = _evidence_against(expected[used], seen[used])
-        for at in np.argsort(-evidence, kind="stable")[: min(_KEPT, int((evidence > 1e-9).sum()))]:
-            row, cases = used[at], float(seen[used[at]].sum())
-            observed = seen[row] / cases
-            # In angles, a rare state's tripling outweighs a common one's drift. Ties go to the first state.
-            gaps = abs(np.arcsin(np.sqrt(observed)) - np.arcsin(np.sqrt(expected[row].clip(0, 1))))
-            state = int(gaps.round(6).argmax())
-            places = np.unravel_index(row, old.table.shape[:-1]) if old.parents else ()
-            given = {
-                name: prior.states[name][int(own)] for name, own in zip(old.parents, places, strict=True)
-            }
-            shares = (float(one[state]) for one in (expected[row], observed, posterior[row]))
-            before, share, after = shares
-            found.append(
-                Disagreement(
-                    old.name, given, old.states[state], before, share, after, cases, float(evidence[at])
-                )
-            )
-    return sorted(found, key=lambda one: -one.decibans)[:_KEPT]
+def disagreements(
+    nodes: Sequence[Node], states: Mapping[str, Sequence[str]], layout: Layout, learnt: Floats, counts: Floats
+) -> list[Disagreement]:
+    """The rows of the nodes that a flat prior would have foretold better, the worst first."""
+    tables = flatten([node.table for node in nodes])
+    evidence, found = _evidence_against(layout, tables, counts), []
+    rows = np.flatnonzero(evidence > 1e-9)
+    for row in rows[np.argsort(-evidence[rows], kind="stable")[:_KEPT]].tolist():
+        table, place = layout.locate(row)
+        node, start = nodes[table], int(layout.starts[row])
+        expected, seen, posterior = (
+            one[start : start + len(node.states)] for one in (tables, counts, learnt)
+        )
+        cases = float(seen.sum())
+        observed = seen / cases
+        # In angles, a rare state's tripling outweighs a common one's drift. Ties go to the first state.
+        gaps = abs(np.arcsin(np.sqrt(observed)) - np.arcsin(np.sqrt(np.minimum(expected, 1))))
+        state = int(gaps.round(6).argmax())
+        before, share, after = (float(one[state]) for one in (expected, observed, posterior))
+        given, against = row_states(node.parents, states, place), float(evidence[row])
+        found.append(Disagreement(node.name, given, node.states[state], before, share, after, cases, against))
+    return found
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from deciban.errors import DecibanError, listing, unknown_name
 from deciban.network.joint import Names, as_names
 from deciban.network.learning.columns import find_states
-from deciban.network.learning.em import Effort, check_whole
+from deciban.network.learning.em import Effort
 from deciban.network.learning.priors import Prior
 from deciban.network.learning.records import Codes, Records, cell_places, count, encode, read_batches
 from deciban.network.learning.report import Search
@@ -20,7 +20,7 @@ from deciban.network.learning.tables import fit
 from deciban.network.learning.trees import tree
 from deciban.network.names import find
 from deciban.network.network import Arcs, Network, Structure
-from deciban.network.nodes import MOST_PARENTS, Node, table_shape
+from deciban.network.nodes import MOST_PARENTS, Node, check_whole, table_shape
 
 States = Mapping[str, tuple[str, ...]]
 
@@ -107,13 +107,12 @@ def _redraw(filled: Codes, codes: Codes, network: Network, generator: np.random.
     for variable in [*range(len(sizes))] * _SWEEPS:
         rows = np.flatnonzero(codes[variable] < 0)
         chances = generator.gumbel(size=(len(rows), sizes[variable]))
-        for scope, table in zip(scopes, logs, strict=True):
-            if variable in scope:
-                others = [other for other in scope if other != variable]
-                by_others = np.moveaxis(table, scope.index(variable), -1).reshape(-1, sizes[variable])
-                known = np.array([filled[other].take(rows) for other in others])
-                own_sizes = [sizes[other] for other in others]
-                chances += by_others[cell_places(known, range(len(others)), own_sizes) if others else 0]
+        for head in sorted([variable, *map(network.index, network.children[network.variables[variable]])]):
+            others = [other for other in scopes[head] if other != variable]
+            by_others = np.moveaxis(logs[head], scopes[head].index(variable), -1).reshape(-1, sizes[variable])
+            known = np.array([filled[other].take(rows) for other in others])
+            own_sizes = [sizes[other] for other in others]
+            chances += by_others[cell_places(known, range(len(others)), own_sizes) if others else 0]
         filled[variable, rows] = chances.argmax(axis=1)
 
 

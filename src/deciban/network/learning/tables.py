@@ -1,16 +1,19 @@
 """Learning the tables of a network whose arcs are known."""
 
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from deciban.errors import DecibanError, listing
-from deciban.network.learning.em import Effort, Problem, Run
+from deciban.network.learning.em import Climber, Effort, Run
 from deciban.network.learning.information import informative_counts
 from deciban.network.learning.priors import Prior
+from deciban.network.learning.problem import Problem
 from deciban.network.learning.records import Records, read_records
 from deciban.network.learning.report import Report, Search, disagreements
+from deciban.network.nodes import Floats, Node
 
 if TYPE_CHECKING:
     from deciban.network.network import Network
@@ -38,6 +41,16 @@ def outcome(runs: list[Run]) -> dict[str, Any]:
     }
 
 
+def learnt_nodes(nodes: Sequence[Node], climber: Climber, tables: Floats, counts: Floats) -> list[Node]:
+    """The nodes with these tables, whose rows rest on these counts and the prior's."""
+    tables.flags.writeable = False
+    totals = climber.layout.split(climber.prior + counts)
+    return [
+        node._replace(table=table, weights=np.asarray(total.sum(axis=-1)))
+        for node, table, total in zip(nodes, climber.layout.split(tables), totals, strict=True)
+    ]
+
+
 def fit(
     network: "Network", records: Records, prior: Prior, effort: Effort, search: Search | None = None
 ) -> "Network":
@@ -48,27 +61,26 @@ def fit(
         raise DecibanError(
             "Every cell of the variables' columns is blank, so there is nothing to learn from."
         )
-    problem = Problem(network, codes, prior.tables(network), prior.weights(network))
+    problem = Problem(
+        network, codes, prior.tables(network.nodes), prior.weights(network.nodes, network.engine)
+    )
     runs = problem.solve(effort)
-    run, split = best_run(runs), problem.layout.split
-    counts = informative_counts(problem, run.end)
-    weights = [np.asarray(table.sum(axis=-1)) for table in split(problem.prior + counts)]
-    nodes = [
-        node._replace(table=table, weights=weight)
-        for node, table, weight in zip(network.nodes, split(run.end.tables), weights, strict=True)
-    ]
-    learnt = type(network)(nodes, memory_limit=network.engine.memory_limit)
+    end = best_run(runs).end
+    counts = informative_counts(problem, end)
+    learnt = type(network)(
+        learnt_nodes(network.nodes, problem, end.tables, counts), memory_limit=network.memory_limit
+    )
     if hidden:
         notes.append(f"No record shows {listing(hidden)}. If that is not meant, check the columns' names.")
     learnt.report = Report(
         rows=codes.shape[1],
         blank_cells=sum(int(np.count_nonzero(row < 0)) for row in codes),
         hidden=hidden,
-        prior=prior.describe(network, "flat" if search else "the network"),
+        prior=prior.describe(network.nodes, "flat" if search else "the network"),
         **outcome(runs),
         disagreements=None
         if search or prior.alpha is not None
-        else disagreements(network, learnt, split(counts)),
+        else disagreements(network.nodes, network.states, problem.layout, end.tables, counts),
         search=search,
         notes=notes,
     )

@@ -8,7 +8,7 @@ worked out again from the one before it, so only those are kept.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -17,33 +17,24 @@ from deciban.network.network import Network
 from deciban.network.nodes import Floats
 from deciban.network.temporal import kernels
 from deciban.network.temporal.kernels import Links, Wanted
+from deciban.network.temporal.passes import NO_BELIEF, Filtered, filter_links, look_back
 from deciban.network.temporal.slices import Codes, Slices, Steps, log, log_least
 
 Found = TypeVar("Found")
 
 MOST_ENTRIES = 2**22  # of one pattern's tables
 _BLOCK_ENTRIES, _CACHED_ENTRIES = 2**24, 2**18
-_SAFE = math.log(1e-270)  # while every product is above it, nothing underflows
 _REMEMBERED, _REMEMBERED_ENTRIES = 64, 2**16
 
 
 class Tables(NamedTuple):
     """For each pattern of findings, what happens between a state before (i) and a state now (j)."""
 
-    patterns: Codes  # 1 if a sequence starts, then each variable's state or -1
+    patterns: Codes
     moves: Floats  # P(j, findings | i), divided by exp(log_scales)
     log_scales: Floats
     given_pair: Floats  # P(x | i, j, findings), for each state x of each further scope
-
-
-class Filtered(NamedTuple):
-    beliefs: Floats
-    logs: Floats  # of the beliefs; empty unless some were too small to hold
-    log_totals: Floats
-
-    @property
-    def last(self) -> Floats:
-        return self.logs[-1].copy() if len(self.logs) else log(self.beliefs[-1])
+    log_least: float  # of the moves above 0
 
 
 class Chain:
@@ -60,28 +51,6 @@ class Chain:
 
     # Tables
 
-    def _patterns(self, block: slice) -> tuple[Codes, Codes]:
-        """The distinct patterns of findings, sensors aside, and the place of each step's among them."""
-        cases, starts = self.steps.cases[block], self.steps.starts[block]
-        others = sorted(set(range(self.model.count)).difference(self.sensors))
-        watched = [at for at in others if cases[:, at].max() >= 0]
-        if watched and len(cases) > 1:
-            keys, bound = starts.astype(np.int64), 2
-            for at in watched:
-                if bound > 2**44:
-                    keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
-                keys, bound = (
-                    keys * (self.model.sizes[at] + 1) + cases[:, at],
-                    bound * (self.model.sizes[at] + 1),
-                )
-            _, rows, codes = np.unique(keys, return_index=True, return_inverse=True)
-        else:
-            rows = np.unique([0, int((starts != starts[0]).argmax())])
-            codes = starts != starts[0]
-        patterns = np.full((len(rows), 1 + len(self.model.sizes)), -1, np.int32)
-        patterns[:, 0], patterns[:, 1:][:, watched] = starts[rows], cases[rows][:, watched]
-        return patterns, codes.astype(np.int32)
-
     def _by_network(self, patterns: Codes) -> Iterator[tuple[Network, Codes]]:
         for is_start, network in enumerate((self.model.later, self.model.first)):
             if len(rows := np.flatnonzero(patterns[:, 0] == is_start)):
@@ -91,7 +60,7 @@ class Chain:
         model, size = self.model, self.model.size
         key = (repr(self.scopes), patterns.tobytes()) if len(patterns) <= 2 else None
         if (known := model.remembered.get(key)) is not None:
-            return Tables(*known)
+            return cast(Tables, known)
         joints, log_scales = np.empty((len(patterns), size, size, 1 + self.width)), np.empty(len(patterns))
         scopes = [[*model.past, *model.carried, *scope] for scope in ([], *self.scopes)]
         for network, rows in self._by_network(patterns):
@@ -101,7 +70,7 @@ class Chain:
         log_scales += math.log(size)
         absorbed = np.where(log_scales > -30, log_scales, 0)  # which saves adding them at every step
         moves = joints[..., 0] * np.exp(absorbed)[:, None, None]
-        tables = Tables(patterns, moves, log_scales - absorbed, given_pair)
+        tables = Tables(patterns, moves, log_scales - absorbed, given_pair, log_least(moves))
         if key:
             if len(model.remembered) >= _REMEMBERED or joints.size > _REMEMBERED_ENTRIES:
                 model.remembered.clear()
@@ -111,7 +80,7 @@ class Chain:
     @cached_property
     def _shared(self) -> tuple[Tables, Codes] | None:
         """The tables of all the steps, if they fit in memory at once."""
-        patterns, codes = self._patterns(slice(None))
+        patterns, codes = self.model.patterns(self.steps, slice(None), self.sensors)
         return (self._tabulate(patterns), codes) if len(patterns) * self.entries <= _BLOCK_ENTRIES else None
 
     def _blocks(self, entries: int) -> list[slice]:
@@ -123,70 +92,42 @@ class Chain:
         if self._shared:
             tables, codes = self._shared[0], self._shared[1][block]
         else:
-            patterns, codes = self._patterns(block)
+            patterns, codes = self.model.patterns(self.steps, block, self.sensors)
             tables = self._tabulate(patterns)
-        likelihoods, offsets, _ = self.model.readings
-        readings = self.steps.cases[block].T[self.sensors]
-        readings += offsets[self.sensors, None]
-        return Links(tables.moves, codes, likelihoods, np.ascontiguousarray(readings)), tables
+        readings = self.model.reading_rows(self.steps.cases[block], self.sensors)
+        return Links(tables.moves, codes, self.model.readings.likelihoods, readings), tables
 
     # Passes
 
-    def _filter(self, block: slice, links: Links, tables: Tables, log_belief: Floats) -> Filtered:
-        """In plain probabilities where that provably loses nothing, and else in logarithms."""
-        beliefs = np.empty((len(links.codes) + 1, self.model.size))
-        beliefs[0], totals, logs = np.exp(log_belief), np.empty(len(links.codes)), beliefs[:0]
-        room = _SAFE - log_least(links.moves) - self.model.readings.log_least
-        is_safe = len(totals) > 1 and log_belief.min(where=log_belief > -math.inf, initial=0) > room
-        if is_safe and kernels.forward(links, beliefs, totals) > math.exp(room):
-            np.log(totals, out=totals)
-        else:
-            logs = np.empty_like(beliefs)
-            logs[0], with_logs = log_belief, links._replace(likelihoods=log(links.likelihoods))
-            if (step := kernels.forward_logs(with_logs, beliefs, logs, totals)) >= 0:
-                raise self.model.impossible(self.steps, block.start + step)
-        if tables.log_scales.any():
-            totals += tables.log_scales.take(links.codes)
-        return Filtered(beliefs, logs, totals)
+    def _filter(self, block: slice, links: Links, tables: Tables, log_belief: Floats | None) -> Filtered:
+        model, least = self.model, tables.log_least + self.model.readings.log_least
+        found = filter_links(
+            links, least, log_belief, lambda at: model.impossible(self.steps, block.start + at)
+        )
+        if np.count_nonzero(tables.log_scales):
+            np.add(found.log_totals, tables.log_scales.take(links.codes), out=found.log_totals)
+        return found
 
     def _there_and_back(
-        self, go: Callable[[slice, Links, Tables, Floats], tuple[Found, Floats]], start: Floats
+        self, go: Callable[[slice, Links, Tables, Floats | None], Found], last: Callable[[Found], Floats]
     ) -> Iterator[tuple[slice, Links, Tables, Found]]:
-        """The blocks, last first. `go` takes one from the belief before it, to what it found and the next."""
-        befores, blocks = [start], self._blocks(_BLOCK_ENTRIES)
+        """The blocks, last first. `go` takes one from the `last` belief of the block before it, if any."""
+        befores: list[Floats | None] = [None]
+        blocks = self._blocks(_BLOCK_ENTRIES)
         for block in blocks[:-1]:
-            befores.append(go(block, *self._links(block), befores[-1])[1])
+            befores.append(last(go(block, *self._links(block), befores[-1])))
         for block in reversed(blocks):
             links, tables = self._links(block)
-            yield block, links, tables, go(block, links, tables, befores.pop())[0]
-
-    def _look_back(
-        self, links: Links, tables: Tables, found: Filtered, after: Floats, counting: bool = False
-    ) -> Wanted:
-        kept = slice(None if counting else 0)
-        wanted = Wanted(
-            tables.given_pair,
-            np.zeros((len(links.codes), self.width)),
-            np.zeros(links.moves[kept].shape),
-            np.zeros(links.likelihoods[kept].shape),
-        )
-        if len(after) or self.width:
-            reverse, work = links.moves.transpose(0, 2, 1).copy(), np.empty((3, self.model.size))
-            kernels.look_back(links, reverse, found.beliefs, found.logs, after, wanted, work)
-        return wanted
+            yield block, links, tables, go(block, links, tables, befores.pop())
 
     def _smoothed(self, counting: bool = False) -> Iterator[tuple[slice, Tables, Filtered, Wanted]]:
-        def go(block: slice, links: Links, tables: Tables, log_belief: Floats) -> tuple[Filtered, Floats]:
-            found = self._filter(block, links, tables, log_belief)
-            return found, found.last
+        later = None
+        for block, links, tables, found in self._there_and_back(self._filter, lambda found: found.last):
+            after = found.beliefs[-1] if later is None else later / later.sum()
+            yield block, tables, found, look_back(links, found, after, tables.given_pair, counting)
+            later = found.beliefs[0].copy() if block.start else None
 
-        after = None
-        for block, links, tables, found in self._there_and_back(go, self.model.blank_belief()):
-            after = found.beliefs[-1].copy() if after is None else after
-            yield block, tables, found, self._look_back(links, tables, found, after, counting)
-            after = found.beliefs[0] / found.beliefs[0].sum()
-
-    def _marginals(self, block: slice, found: Filtered, wanted: Wanted) -> list[Floats]:
+    def _marginals(self, block: slice, found: Filtered, further: Floats) -> list[Floats]:
         """Each target's probabilities in a block, and then the log totals."""
         model, beliefs, arrays, begin = self.model, found.beliefs[1:], [], 0
         for target in self.targets:
@@ -200,7 +141,7 @@ class Chain:
                 seen = np.flatnonzero(self.steps.cases[block, target] >= 0)
                 arrays[-1][seen] = self.steps.cases[block, target][seen, None] == np.arange(size)
             else:
-                arrays.append(wanted.further[:, begin : begin + size])
+                arrays.append(further[:, begin : begin + size])
                 begin += size
         return [*arrays, found.log_totals]
 
@@ -210,42 +151,49 @@ class Chain:
 
     # Questions
 
-    def filter(self, log_belief: Floats) -> tuple[list[Floats], Floats]:
+    def filter(self, log_belief: Floats | None = None) -> tuple[list[Floats], Callable[[], Floats]]:
         """Each target's probabilities by (step, state), then the steps' log totals; and the last belief."""
         parts = []
         # Beliefs that nobody keeps may as well stay in the cache.
         for block in self._blocks(_BLOCK_ENTRIES if self.targets or not self._shared else _CACHED_ENTRIES):
             links, tables = self._links(block)
             found = self._filter(block, links, tables, log_belief)
-            parts.append(self._marginals(block, found, self._look_back(links, tables, found, np.empty(0))))
-            log_belief = found.last
-        return self._joined(parts), log_belief
+            further = (
+                look_back(links, found, NO_BELIEF, tables.given_pair).further if self.width else NO_BELIEF
+            )
+            parts.append(self._marginals(block, found, further))
+            log_belief = found.last if block.stop < len(self.steps.cases) else None
+        return self._joined(parts), lambda: found.last
 
     def smooth(self) -> list[Floats]:
-        parts = [self._marginals(block, found, wanted) for block, _, found, wanted in self._smoothed()]
+        parts = [
+            self._marginals(block, found, wanted.further) for block, _, found, wanted in self._smoothed()
+        ]
         return self._joined(parts[::-1])
 
     def path(self) -> tuple[float, list[Codes]]:
         """log P(the best path, findings), and each target's states along it."""
 
-        def in_logs(links: Links, tables: Tables) -> Links:
+        def go(block: slice, links: Links, tables: Tables, before: Floats | None) -> tuple[Links, Floats]:
             moves = log(links.moves) + tables.log_scales[:, None, None]
-            moves += log(tables.given_pair.max(axis=3)) if self.width else 0
-            return links._replace(moves=moves, likelihoods=log(links.likelihoods))
-
-        def go(block: slice, links: Links, tables: Tables, before: Floats) -> tuple[Floats, Floats]:
-            scores = np.empty((len(links.codes) + 1, len(before)))
-            scores[0] = before
-            kernels.best_scores(in_logs(links, tables), scores)
-            return scores, scores[-1].copy()
+            if self.width:
+                moves += log(tables.given_pair.max(axis=3))
+            in_logs = Links(moves, links.codes, self.model.readings.logs, links.readings)
+            scores = np.empty((len(links.codes) + 1, self.model.size))
+            scores[0] = 0 if before is None else before
+            kernels.best_scores(in_logs, scores)
+            return in_logs, scores
 
         model, count = self.model, len(self.steps.cases)
         path, further, log_joint = np.empty(count + 1, np.int32), np.empty(count, np.intp), 0.0
-        for block, links, tables, scores in self._there_and_back(go, np.zeros(model.size)):
+        for block, links, tables, (in_logs, scores) in self._there_and_back(
+            go, lambda found: found[1][-1].copy()
+        ):
             if block.stop == count:
-                path[-1], log_joint = scores[-1].argmax(), float(scores[-1].max())
+                path[-1] = scores[-1].argmax()
+                log_joint = float(scores[-1, path[-1]])
             part = path[block.start : block.stop + 1]
-            kernels.trace_back(in_logs(links, tables), scores, part)
+            kernels.trace_back(in_logs, scores, part)
             if self.width:
                 further[block] = tables.given_pair.argmax(axis=3)[links.codes, part[:-1], part[1:]]
         carried = np.unravel_index(path[1:], model.shape) if len(model.shape) > 1 else [path[1:]]
@@ -262,7 +210,7 @@ class Chain:
         """
         model, pattern = self.model, len(self.model.sizes)
         weights = log(pairs) - np.where(pairs > 0, moves, 0)
-        scopes = network.engine.factor_scopes
+        scopes = network.families
         factors = [Factor(scope, log(node.table)) for scope, node in zip(scopes, network.nodes, strict=True)]
         factors.append(Factor([pattern], np.full(len(pairs), -math.log(len(pairs)))))
         factors.append(Factor([pattern, *model.past, *model.carried], weights))
@@ -292,7 +240,7 @@ class Chain:
                     for total, share in zip(counts[network], shares, strict=True):
                         total += share
             for at in self.sensors:  # a missing reading says nothing of its table
-                by_state = wanted.readings[model.readings.offsets[at] :][: model.sizes[at]].T
-                places = model.places(model.first.engine.factor_scopes[at][:-1])
+                by_state = wanted.readings[model.first_rows[at] :][: model.sizes[at]].T
+                places = model.places(model.first.families[at][:-1])
                 np.add.at(counts[model.later][at].reshape(-1, model.sizes[at]), places, by_state)
         return log_evidence, counts[model.first], counts[model.later]

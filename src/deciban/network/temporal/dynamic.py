@@ -1,10 +1,11 @@
 """A network that repeats through time, and the questions that can be put to it."""
 
+import copy
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path as FilePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,16 +20,17 @@ from deciban.network.temporal.questions import Tracker, solver, states_of, wante
 from deciban.network.temporal.results import Path, Track
 from deciban.network.temporal.slices import Slices, unrolled
 from deciban.network.temporal.spec import previous, read_slices
+from deciban.views import Block, Table, Viewable
 
 if TYPE_CHECKING:
-    from deciban.network.learning.records import Progress
+    from deciban.network.learning.em import Limits
     from deciban.network.learning.report import Report
     from deciban.network.temporal.observations import Observations
 
 MOST_UNROLLED = 1_000_000  # variables
 
 
-class DynamicNetwork:
+class DynamicNetwork(Viewable):
     """`variables` make the first step, as they make a `Network`. In later steps, `transitions` replace the
     tables of some of them, and may have parents such as "previous rain". It never changes.
 
@@ -120,6 +122,19 @@ class DynamicNetwork:
     def __repr__(self) -> str:
         return f"<DynamicNetwork of {listing(self.variables)}>"
 
+    def to_dict(self) -> dict[str, Any]:
+        first, later = self.nodes[: len(self.variables)], self.nodes[len(self.variables) :]
+        return {
+            "states": {node.name: list(node.states) for node in first},
+            "parents": {node.name: list(node.parents) for node in first},
+            "transitions": {node.name: list(node.parents) for node in later},
+        }
+
+    def view(self) -> list[Block]:
+        parents = self._model.first.parents, self._model.later.parents
+        rows = [[name, *(", ".join(one[name]) for one in (self.states, *parents))] for name in self.variables]
+        return [Table(["variable", "states", "parents at first", "parents later"], rows, align="llll")]
+
     def unroll(self, steps: int) -> Network:
         """The ordinary network over so many steps, whose variables are named like `rain[0]`."""
         most = MOST_UNROLLED // len(self.variables)
@@ -147,7 +162,7 @@ class DynamicNetwork:
         """
         model, read = self._model, self._read(observations, sequence)
         places = wanted(model, targets, read.shown)
-        arrays, _ = solver(model, read.steps, places).filter(model.blank_belief())
+        arrays, _ = solver(model, read.steps, places).filter()
         return Track(states_of(model, places), list(map(read.by_row, arrays)))
 
     def smooth(
@@ -162,7 +177,7 @@ class DynamicNetwork:
     def log_evidence(self, observations: Any, *, sequence: str | None = None) -> float:
         """The natural logarithm of the findings' probability."""
         steps = self._read(observations, sequence).steps
-        return float(solver(self._model, steps, []).filter(self._model.blank_belief())[0][-1].sum())
+        return float(solver(self._model, steps, []).filter()[0][-1].sum())
 
     def most_likely_path(
         self, observations: Any, targets: Names | None = None, *, sequence: str | None = None
@@ -183,7 +198,7 @@ class DynamicNetwork:
     def predict(self, observations: Any, steps: int = 1, targets: Names | None = None) -> Track:
         """The probabilities of the targets, or of every variable, in the steps after one sequence."""
         tracker = self.tracker()
-        tracker._advance(self._read(observations, None).steps, [])
+        tracker.advance(self._read(observations, None).steps, [])
         return tracker.predict(steps, targets)
 
     def learn(
@@ -193,11 +208,7 @@ class DynamicNetwork:
         sequence: str | None = None,
         row_weight: float | None = None,
         alpha: float | None = None,
-        iterations: int = 1000,
-        tolerance: float = 1e-6,
-        restarts: int | None = None,
-        seed: int = 0,
-        progress: "Progress | None" = None,
+        **effort: "Unpack[Limits]",
     ) -> "DynamicNetwork":
         """A new network, learnt by EM from this one's numbers, with a `report`. See `Network.learn`.
 
@@ -206,13 +217,9 @@ class DynamicNetwork:
         from deciban.network.learning import Effort, Prior
         from deciban.network.temporal.learning import fit
 
-        prior, effort = (
-            Prior(row_weight, None, alpha),
-            Effort(iterations, tolerance, restarts, seed, progress),
-        )
-        nodes, report = fit(self._model, self._read(observations, sequence).steps, prior, effort)
-        learnt = DynamicNetwork(nodes, memory_limit=self._model.memory_limit)
-        learnt.report = report
+        prior, limits, learnt = Prior(row_weight, None, alpha), Effort(**effort), copy.copy(self)
+        nodes, learnt.report = fit(self._model, self._read(observations, sequence).steps, prior, limits)
+        learnt._model, learnt.nodes = self._model.with_checked(nodes), tuple(nodes)
         return learnt
 
 

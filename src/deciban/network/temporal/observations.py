@@ -1,6 +1,6 @@
 """Observations as people hold them: a table with a row a step, perhaps of several sequences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from deciban.errors import DecibanError, listing
-from deciban.network.cases import matched_columns, state_codes, warn_of_near_names
+from deciban.network.cases import exact_codes, matched_columns, state_codes, warn_of_near_names
 from deciban.network.temporal.slices import Slices, Steps
 from deciban.tables import TableFile, as_frame, as_text, fold, has_names, match_columns
 from deciban.tables.dates import assemble, could_be_date, date_parts, possible_orders
@@ -17,6 +17,7 @@ from deciban.tables.names import Where, row_name
 Array = TypeVar("Array", bound=NDArray[Any])
 
 _DATES_CHECKED = 10_000
+_SHORT_LIST = 2000  # which Python reads sooner than Polars
 
 
 class Observations(NamedTuple):
@@ -49,34 +50,79 @@ def _named(model: Slices, observations: Any) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, leaves, strict=True)))
 
 
-def _codes(cells: pl.Series, states: tuple[str, ...], where: Where) -> NDArray[np.integer]:
-    """`state_codes`, without the detour through text where whole numbers already are the codes."""
-    if cells.dtype.is_integer() and states == tuple(map(str, range(len(states)))):
+def _ready_codes(model: Slices, at: int, cells: Any) -> NDArray[np.integer] | None:
+    """A variable's codes with no detour through text: from an array of them, or a short list of states."""
+    if isinstance(cells, list) and len(cells) <= _SHORT_LIST:
+        if not (cells and at in model.numbered and set(map(type, cells)) == {int}):
+            return exact_codes(cells, model.first.nodes[at].states)
+        cells = np.array(cells)
+    if type(cells) is np.ndarray and cells.ndim == 1 and cells.dtype.kind in "iu" and at in model.numbered:
+        return cells if len(cells) and cells.min() >= 0 and cells.max() < model.sizes[at] else None
+    return None
+
+
+def _codes(model: Slices, at: int, cells: pl.Series, where: Where) -> NDArray[np.integer]:
+    if cells.dtype.is_integer() and at in model.numbered:
         least, most = cells.min(), cells.max()
-        if isinstance(least, int) and isinstance(most, int) and least >= 0 and most < len(states):
+        if isinstance(least, int) and isinstance(most, int) and least >= 0 and most < model.sizes[at]:
             return (cells.cast(pl.Int32).fill_null(-1) if cells.has_nulls() else cells).to_numpy()
-    return state_codes(cells, states, where)
+    return state_codes(cells, model.first.nodes[at].states, where)
 
 
-def _sequences(labels: pl.Series, where: Where) -> NDArray[np.int64]:
-    """A number for each row's sequence, in order of first appearance."""
+def _as_steps(
+    model: Slices, columns: Mapping[int, Any], count: int, where: Where, fresh: bool
+) -> Observations:
+    cases, starts = np.full((count, model.count), -1, np.int32, order="F"), np.zeros(count, np.bool_)
+    for at, codes in columns.items():
+        cases[:, at] = codes
+    starts[:1] = fresh
+    return Observations(Steps(cases, starts, where), list(columns))
+
+
+def _without_a_frame(
+    model: Slices, observations: Any, sequence: str | None, where: Where, fresh: bool
+) -> Observations | None:
+    """Plain columns that are named and spelt exactly. Making a frame would outlast tracking a short one."""
+    labels, places = None, model.one_step.places
+    if type(observations) is dict and observations.keys() - {sequence} <= places.keys():
+        cells = {places[name]: own for name, own in observations.items() if name in places}
+        labels = observations.get(sequence)
+    elif len(model.leaves) == 1:
+        is_column = type(observations) is np.ndarray and observations.shape[1:] == (1,)
+        cells = {model.leaves[0]: observations[:, 0] if is_column else observations}
+    else:
+        return None
+    columns = {at: _ready_codes(model, at, own) for at, own in sorted(cells.items())}
+    lengths = {0 if codes is None else len(codes) for codes in columns.values()}
+    if len(lengths) != 1 or not (count := lengths.pop()):
+        return None
+    if sequence is None:
+        return _as_steps(model, columns, count, where, fresh)
+    if type(labels) is np.ndarray and labels.shape == (count,) and labels.dtype.kind in "iu":
+        return _gathered(_as_steps(model, columns, count, where, fresh), labels)
+    return None
+
+
+def _sequences(labels: pl.Series, where: Where) -> NDArray[np.integer]:
+    """A number for each row's sequence."""
     keys = labels if labels.dtype.is_integer() else fold(as_text(labels)).replace("", None)
     if keys.has_nulls():
         row = row_name(where, keys.is_null().arg_max() or 0)
         raise DecibanError(f"In {row}, {labels.name!r} is blank. Say which sequence each row belongs to.")
+    if keys.dtype.is_integer() and keys.is_sorted():
+        return keys.rle_id().to_numpy()
     firsts = pl.DataFrame({"key": keys}).with_row_index().select(pl.col("index").first().over("key"))
-    return firsts.to_series().to_numpy().astype(np.int64)
+    return firsts.to_series().to_numpy()
 
 
-def _gathered(read: Observations, column: pl.Series) -> Observations:
+def _gathered(read: Observations, labels: NDArray[np.integer]) -> Observations:
     """The same steps, with the rows of each sequence together and its start marked."""
-    cases, starts, where = read.steps.cases, read.steps.starts.copy(), read.steps.where
-    labels = _sequences(column, where)
-    if (np.diff(labels) >= 0).all():
-        starts[1:] = np.diff(labels) > 0
-        return Observations(Steps(cases, starts, where), read.shown)
+    cases, starts, where = read.steps
+    if (labels[1:] >= labels[:-1]).all():
+        starts[1:] = labels[1:] != labels[:-1]
+        return read
     order = np.argsort(labels, kind="stable")
-    starts[1:] = np.diff(labels[order]) > 0
+    starts[1:] = np.diff(labels[order]) != 0
     steps = Steps(np.asfortranarray(cases[order]), starts, lambda step: row_name(where, int(order[step])))
     return Observations(steps, read.shown, order)
 
@@ -103,19 +149,17 @@ def read_observations(
     model: Slices, observations: Any, sequence: str | None = None, where: Where = "", fresh: bool = True
 ) -> Observations:
     """The steps in a table. Unless it is `fresh`, its first row continues a sequence."""
+    if read := _without_a_frame(model, observations, sequence, where, fresh):
+        return read
     frame, network = _named(model, observations), model.one_step
-    cases = np.full((frame.height, model.count), -1, np.int32, order="F")
     # A list of steps in which nothing was seen has no columns at all.
     columns = matched_columns(network, frame.columns) if frame.width else {}
-    if not frame.width and isinstance(observations, list | tuple):
-        cases = np.full((len(observations), model.count), -1, np.int32)
-    for name, column in columns.items():
-        cases[:, network.index(name)] = _codes(frame[column], network.states[name], where)
-    shown, starts = list(map(network.index, columns)), np.zeros(len(cases), np.bool_)
-    starts[:1] = fresh
-    read = Observations(Steps(cases, starts, where), shown)
+    count = len(observations) if not frame.width and isinstance(observations, list | tuple) else frame.height
+    places = {network.index(name): frame[column] for name, column in columns.items()}
+    codes = {at: _codes(model, at, cells, where) for at, cells in places.items()}
+    read = _as_steps(model, codes, count, where, fresh)
     if sequence is not None:
-        read = _gathered(read, frame[match_columns([sequence], frame.columns)[sequence]])
+        read = _gathered(read, _sequences(frame[match_columns([sequence], frame.columns)[sequence]], where))
     if frame.width > len(columns):
         others = unused_columns(model, frame.columns, sequence)
         warn_of_near_names(others, [name for name in network.variables if name not in columns])

@@ -7,6 +7,7 @@ import numpy as np
 
 from deciban.belief import Belief
 from deciban.errors import DecibanError
+from deciban.network.findings import encode
 from deciban.network.joint import Names, as_names
 from deciban.network.nodes import Floats
 from deciban.network.temporal.chain import MOST_ENTRIES, Chain
@@ -14,6 +15,7 @@ from deciban.network.temporal.results import Track
 from deciban.network.temporal.slices import Slices, Steps
 from deciban.network.temporal.stepwise import Stepwise
 from deciban.tables.names import Where
+from deciban.views import plural
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,17 +63,21 @@ class Tracker:
 
     def __init__(self, model: Slices, targets: Names | None = None) -> None:
         self._model, self._targets, self._default = model, targets, wanted(model, targets)
-        self._log_belief = model.blank_belief()
+        self._log_belief: Floats | None = None
         self.steps, self.log_evidence = 0, 0.0
 
-    def _run(self, steps: Steps, targets: Sequence[int]) -> tuple[Track, Floats]:
+    def __repr__(self) -> str:
+        return f"<Tracker after {plural(self.steps, 'step')}, of log evidence {self.log_evidence:g}>"
+
+    def _run(self, steps: Steps, targets: Sequence[int]) -> tuple[Track, Floats | None]:
         if not len(steps.cases):
             arrays = [*(np.empty((0, self._model.sizes[at])) for at in targets), np.empty(0)]
             return Track(states_of(self._model, targets), arrays), self._log_belief
-        arrays, log_belief = solver(self._model, steps, targets).filter(self._log_belief)
-        return Track(states_of(self._model, targets), arrays), log_belief
+        arrays, last = solver(self._model, steps, targets).filter(self._log_belief)
+        return Track(states_of(self._model, targets), arrays), last()
 
-    def _advance(self, steps: Steps, targets: Sequence[int]) -> Track:
+    def advance(self, steps: Steps, targets: Sequence[int]) -> Track:
+        """Take steps that have been read already."""
         track, self._log_belief = self._run(steps, targets)
         self.steps += len(track)
         self.log_evidence += track.log_evidence
@@ -81,16 +87,16 @@ class Tracker:
         """Take one step, in which {variable: state} or nothing was seen. Returns the targets' beliefs."""
         if isinstance(findings, Mapping):
             findings = {name: state for name, state in findings.items() if not _is_blank(state)}
-        case = self._model.one_step.encode(findings).astype(np.int32)[None]
+        case = encode(self._model.one_step, findings).astype(np.int32)[None]
         step = Steps(case, np.array([not self.steps]), lambda _: f"step {self.steps:,}")
-        return self._advance(step, self._default)[0]
+        return self.advance(step, self._default)[0]
 
     def extend(self, observations: Any, where: Where = "") -> Track:
         """Take a step for each row of a table."""
         from deciban.network.temporal.observations import read_observations
 
         steps, shown, _ = read_observations(self._model, observations, None, where, fresh=not self.steps)
-        return self._advance(steps, wanted(self._model, self._targets, shown))
+        return self.advance(steps, wanted(self._model, self._targets, shown))
 
     def follow(self, table: "TableFile", ahead: int = 0, progress: Any = None) -> Iterator["pl.DataFrame"]:
         """A file's rows with their answers added, a batch at a time; and then so many steps `ahead`."""

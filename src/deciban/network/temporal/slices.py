@@ -1,8 +1,10 @@
 """A dynamic network as two ordinary ones, and observations as they take them."""
 
+import copy
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +34,7 @@ class Readings(NamedTuple):
     """All the sensors' likelihoods in one table. Before each sensor's rows is one of ones, for a blank."""
 
     likelihoods: Floats
-    offsets: Codes  # by variable: the row of its first state
+    logs: Floats
     log_least: float  # of the smallest product above 0 that they can make
 
 
@@ -107,7 +109,7 @@ class Slices:
         #: Small tables that were worked out for one step, and may serve for another.
         self.remembered: dict[object, Any] = {}
 
-    @property
+    @cached_property
     def nodes(self) -> list[Node]:
         changed = [self.later.nodes[at]._replace(kind="transition") for at in self.changed]
         return [*self.first.nodes[: self.count], *changed]
@@ -115,16 +117,19 @@ class Slices:
     @cached_property
     def one_step(self) -> Network:
         """The first step's own variables, to find names by."""
-        return self.first._with_nodes(self.first.nodes[: self.count])
+        return self.first.with_checked(self.first.nodes[: self.count])
 
-    def with_tables(self, tables: Sequence[Floats]) -> "Slices":
-        """The same model with other tables, in the order of `nodes`."""
-        nodes = [node._replace(table=table) for node, table in zip(self.nodes, tables, strict=True)]
-        return Slices(nodes, self.memory_limit)
-
-    def blank_belief(self) -> Floats:
-        """The log belief before the first step, which ignores it."""
-        return np.full(self.size, -math.log(self.size))
+    def with_checked(self, nodes: Sequence[Node]) -> "Slices":
+        """The same model with other shaped and normalised nodes, in the order of `nodes`."""
+        own, past = list(nodes[: self.count]), self.first.nodes[self.count :]
+        other = copy.copy(self)
+        other.first = self.first.with_checked([*own, *past])
+        for at, node in zip(self.changed, nodes[self.count :], strict=True):
+            own[at] = node._replace(kind="chance")
+        other.later, other.remembered = self.later.with_checked([*own, *past]), {}
+        for name in ("nodes", "one_step", "likelihoods", "readings"):
+            vars(other).pop(name, None)
+        return other
 
     def places(self, variables: Sequence[int]) -> NDArray[np.intp]:
         """For each joint state of the carried variables, its place in a flat table over some of them."""
@@ -139,17 +144,57 @@ class Slices:
         return {
             at: self.first.nodes[at].table.reshape(-1, self.sizes[at])[self.places(parents)].T
             for at in self.sensors
-            for parents in [self.first.engine.factor_scopes[at][:-1]]
+            for parents in [self.first.families[at][:-1]]
         }
 
     @cached_property
     def readings(self) -> Readings:
-        rows, offsets, least = [np.empty((0, self.size))], np.zeros(self.count, np.int32), 0.0
-        for at, table in self.likelihoods.items():
-            rows += [np.ones((1, self.size)), table]
-            offsets[at], least = len(table) + 1, least + log_least(table)
-        firsts = (offsets.cumsum() - offsets + 1).astype(np.int32)
-        return Readings(np.ascontiguousarray(np.concatenate(rows)), firsts, least)
+        tables = self.likelihoods.values()
+        rows = [part for table in tables for part in (np.ones((1, self.size)), table)]
+        joined = np.ascontiguousarray(np.concatenate([np.empty((0, self.size)), *rows]))
+        return Readings(joined, log(joined), sum(map(log_least, tables)))
+
+    @cached_property
+    def first_rows(self) -> dict[int, int]:
+        """For each sensor, the row of its first state among the `readings`."""
+        rows = accumulate((self.sizes[at] + 1 for at in self.sensors), initial=1)
+        return dict(zip(self.sensors, rows, strict=False))
+
+    def reading_rows(self, cases: Codes, sensors: Sequence[int]) -> Codes:
+        """The row of each reading, as (sensor, step)."""
+        rows = np.empty((len(sensors), len(cases)), np.int32)
+        for at, row in zip(sensors, rows, strict=True):
+            np.add(cases[:, at], self.first_rows[at], out=row)
+        return rows
+
+    @cached_property
+    def numbered(self) -> set[int]:
+        """The variables whose states are called 0, 1, 2 and so on."""
+        nodes = enumerate(self.first.nodes)
+        return {at for at, node in nodes if node.states == tuple(map(str, range(len(node.states))))}
+
+    def patterns(self, steps: Steps, block: slice, sensors: Sequence[int]) -> tuple[Codes, Codes]:
+        """The distinct patterns of findings, sensors aside, and the place of each step's among them.
+
+        A pattern holds 1 if a sequence starts, and then each variable's state or -1.
+        """
+        cases, starts = steps.cases[block], steps.starts[block]
+        watched = [at for at in sorted(set(range(self.count)).difference(sensors)) if cases[:, at].max() >= 0]
+        if watched and len(cases) > 1:
+            keys, bound = starts.astype(np.int64), 2
+            for at in watched:
+                if bound > 2**44:
+                    keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
+                keys, bound = keys * (self.sizes[at] + 1) + cases[:, at], bound * (self.sizes[at] + 1)
+            _, rows, codes = np.unique(keys, return_index=True, return_inverse=True)
+        else:
+            codes = starts != starts[0]
+            rows = np.array(sorted({0, int(codes.argmax())}))
+        patterns = np.full((len(rows), 1 + len(self.sizes)), -1, np.int32)
+        patterns[:, 0] = starts[rows]
+        for at in watched:
+            patterns[:, 1 + at] = cases[rows, at]
+        return patterns, codes.astype(np.int32)
 
     def no_counts(self) -> dict[Network, list[Floats]]:
         networks = (self.first, self.later)
@@ -171,4 +216,4 @@ def unrolled(model: Slices, starts: Sequence[bool]) -> Network:
             nodes.append(
                 Node(names[node.name], node.states, tuple(names[one] for one in node.parents), node.table)
             )
-    return model.first._with_nodes(nodes)
+    return model.first.with_checked(nodes)

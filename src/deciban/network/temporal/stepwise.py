@@ -1,7 +1,7 @@
 """Inference where a matrix from one step to the next would be too large: a junction-tree query a step."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from deciban.network.engine import Engine, Factor
 from deciban.network.network import Network
 from deciban.network.nodes import Floats
 from deciban.network.temporal.slices import Codes, Slices, Steps, log, unrolled
+
+_UNUSED = np.empty(0)  # the belief before a sequence starts
 
 
 class Stepwise:
@@ -27,7 +29,7 @@ class Stepwise:
         """One step's joints, given the belief before it and perhaps weights on the states that it ends in."""
         model, network = self.model, self._network(step)
         tables = (node.table for node in network.nodes)
-        factors = list(map(Factor, network.engine.factor_scopes, tables))
+        factors = list(map(Factor, network.families, tables))
         factors += [] if self.steps.starts[step] else [Factor(model.past, before * model.size)]
         factors += [] if weights is None else [Factor(model.carried, weights)]
         states = network.engine.blank()
@@ -42,14 +44,14 @@ class Stepwise:
         count = len(self.steps.cases)
         return [*(np.empty((count, self.model.sizes[at])) for at in self.targets), np.empty(count)]
 
-    def filter(self, log_belief: Floats) -> tuple[list[Floats], Floats]:
-        outputs, belief = self._outputs(), np.exp(log_belief)
+    def filter(self, log_belief: Floats | None = None) -> tuple[list[Floats], Callable[[], Floats]]:
+        outputs, belief = self._outputs(), _UNUSED if log_belief is None else np.exp(log_belief)
         scopes = [self.model.carried, *([at] for at in self.targets)]
         for step in range(len(self.steps.cases)):
             outputs[-1][step], (belief, *marginals) = self._ask(step, belief, None, scopes)
             for output, marginal in zip(outputs, marginals, strict=False):
                 output[step] = marginal
-        return outputs, log(belief.ravel())
+        return outputs, lambda: log(belief.ravel())
 
     def _smoothed(self, families: bool) -> Iterator[tuple[int, float, list[Floats]]]:
         """From the last step to the first: its log total, and its families' or else targets' posteriors."""
@@ -59,7 +61,7 @@ class Stepwise:
                 f"Looking back over {count:,} steps of {model.size:,} joint states needs "
                 f"{needed / 2**30:.3g} GiB, past the memory limit. Take fewer steps, or raise the limit."
             )
-        beliefs, log_totals = [np.exp(model.blank_belief())], np.empty(count)
+        beliefs, log_totals = [_UNUSED], np.empty(count)
         for step in range(count):
             log_totals[step], (belief,) = self._ask(step, beliefs[-1], None, [model.carried])
             beliefs.append(belief.copy())
@@ -67,7 +69,7 @@ class Stepwise:
         for step in reversed(range(count)):
             filtered = beliefs.pop()
             weights = after / np.where(filtered > 1e-300, filtered, math.inf)
-            own = self._network(step).engine.factor_scopes[: model.count]
+            own = self._network(step).families[: model.count]
             scopes = own if families else [(at,) for at in self.targets]
             _, (after, *joints) = self._ask(step, beliefs[-1], weights, [model.past, *scopes])
             after = beliefs[-1] if self.steps.starts[step] else after
