@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
 import deciban as db
-from deciban.classify import scorer, tally
-from deciban.classify.design import left_out_design, relative
-from deciban.classify.fitting import Loss, as_point
-from deciban.classify.levels import quantile_edges
+from deciban.classify import cell_evidence, scorer, tally
+from deciban.classify.bins import Bins, quantile_edges
+from deciban.classify.design import left_out_design
+from deciban.classify.fitting import as_point
+from deciban.classify.loss import Loss
 from deciban.classify.sources import InMemory
 from tests.classify.made_up import columns, labelled_texts, log_loss, short_texts, tickets, topics
 from tests.classify.twins import slow_table_terms, slow_text_probabilities, slow_text_terms, softmax
@@ -27,6 +28,11 @@ def design_of(model, rows, labels):
     batch = InMemory(rows, labels).batch(model.layout_)
     once = np.ones((1 + len(model.layout_.bags), len(labels)))
     return left_out_design(model.layout_, model.model_.tally, batch, once[0], 1.0, once[1:])
+
+
+def relative(terms, label):
+    """From terms by (term, class), each other class's less that of the label."""
+    return np.delete(terms, label, axis=1) - terms[:, [label]]
 
 
 def others(items, left_out):
@@ -49,8 +55,8 @@ def test_left_out_text_terms_equal_really_leaving_out(rows):
     design = design_of(db.Classifier().fit(texts, labels), texts, labels)
     for row, text in enumerate(texts):
         terms, known = slow_text_terms(others(texts, row), others(labels, row), sorted(set(labels)), text)
-        expected = relative(terms.transpose(1, 0, 2).reshape(1, -1, 9), design.labels[row : row + 1])[0]
-        assert pytest.approx(expected, abs=1e-4) == design.terms[:, :, row].T
+        expected = relative(terms.transpose(0, 2, 1).reshape(9, -1), design.labels[row])
+        assert pytest.approx(expected, abs=1e-4) == design.terms[:, row]
         assert design.known[row].tolist() == known.tolist()
 
 
@@ -67,10 +73,7 @@ def test_table_scores_follow_the_definition(labelled, asked):
     expected = softmax(scores + weights.terms @ slow_table_terms(rows, labels, classes, asked, pairs))
     assert model.predict_proba([asked])[0] == pytest.approx(expected)
     terms = slow_table_terms(rows[1:], labels[1:], classes, rows[0], pairs)
-    assert (
-        pytest.approx(relative(terms.T[np.newaxis], design.labels[:1])[0], abs=1e-5)
-        == design.terms[:, :, 0].T
-    )
+    assert pytest.approx(relative(terms, design.labels[0]), abs=1e-5) == design.terms[:, 0]
 
 
 def test_the_gradient_is_that_of_the_loss():
@@ -95,7 +98,7 @@ def test_scoring_in_bulk_changes_nothing(monkeypatch):
 def test_bins_are_even_and_heavy_values_stand_alone(weights, bins):
     weights = np.array(weights, float)
     places = np.searchsorted(
-        quantile_edges(np.arange(len(weights), dtype=float), weights, bins), np.arange(len(weights))
+        quantile_edges(np.arange(len(weights), dtype=float), weights, bins)[0], np.arange(len(weights))
     )
     assert min(bins, len(weights)) / 2 <= places.max() + 1 <= 2 * bins
     assert all(
@@ -212,3 +215,27 @@ def test_past_the_cap_the_rarest_features_go(monkeypatch):
     assert log_loss(model, *new) < 1.1 * log_loss(whole, *new)
     with pytest.raises(db.DecibanError, match="cannot forget"):
         model.forget(texts[:1], labels[:1])
+
+
+@given(
+    st.lists(
+        st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.floats(0, 1), max_size=20),
+        min_size=1,
+        max_size=3,
+    ),
+    st.lists(st.floats() | st.floats(0, 1), max_size=20),
+)
+def test_bins_are_found_as_a_plain_search_finds_them(sets, values):
+    sets = [np.unique(edges) for edges in sets]
+    values = np.concatenate([values, *sets])
+    found = Bins.of(sets).find(np.tile(values, (len(sets), 1)))
+    for edges, codes in zip(sets, found, strict=True):
+        expected = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
+        assert codes.tolist() == expected.tolist()
+
+
+def test_a_category_scores_the_same_without_a_table_of_all_its_levels(monkeypatch):
+    rows, labels = tickets(60)
+    expected = db.Classifier().fit(rows[:20], labels[:20]).predict_proba(rows)
+    monkeypatch.setattr(cell_evidence, "_MOST_TABLED", 0)
+    assert db.Classifier().fit(rows[:20], labels[:20]).predict_proba(rows) == pytest.approx(expected)

@@ -111,6 +111,7 @@ def test_a_model_of_counts_takes_arrays(tmp_path):
         (b'{"rows": [{"subjcet": "a"}]}', 422, "Did you mean 'subject'?"),
         (b'{"rows": [{"subject": "a"}]}', 422, "Give null"),
         (b'{"row": {"subject": "a", "channel": "", "created": null, "amount": "lots"}}', 422, "'lots'"),
+        (b'{"row": {"subject": "a", "channel": "", "created": null, "amount": true}}', 422, "needs a number"),
         (b'{"row": "a", "prior": {"biling": 0.5}}', 422, "Did you mean 'billing'?"),
     ],
 )

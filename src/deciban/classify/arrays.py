@@ -11,6 +11,7 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Keys = NDArray[np.uint64]
 Places = NDArray[np.int64]
+Singles = NDArray[np.float32]
 
 
 def slices(sizes: Places, limit: int) -> Iterator[slice]:

@@ -9,9 +9,8 @@ part that is the same for every feature.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deciban.classify.arrays import Codes, Floats, Keys, Places
+from deciban.classify.arrays import Codes, Floats, Keys, Places, Singles
 from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, ONCE, Bag
 from deciban.classify.common import Common, add_dense
 from deciban.classify.counts import AHEAD, ROUNDING, Counts, Totals, whole_features
@@ -54,9 +53,7 @@ def _three_scores(count: float, total: float, alphas: Floats, logs: Floats) -> t
 
 
 @kernel()
-def _entry_scores(
-    counts: Floats, totals: Floats, alphas: Floats, logs: Floats, scores: NDArray[np.float32]
-) -> None:
+def _entry_scores(counts: Floats, totals: Floats, alphas: Floats, logs: Floats, scores: Singles) -> None:
     for at in range(len(counts)):
         scores[at, SHARP], scores[at, SMOOTH], scores[at, COMPLEMENT] = _three_scores(
             counts[at], totals[at], alphas, logs
@@ -64,11 +61,14 @@ def _entry_scores(
 
 
 def per_feature_scores(amounts: Floats, features: Floats, alphas: Floats) -> Floats:
-    """What any known feature scores, by (..., family, class, score), from totals by (..., family, class)."""
-    others = amounts.sum(axis=-1, keepdims=True) - amounts
-    room = np.maximum(features, 1)[..., np.newaxis, np.newaxis] * alphas
-    logs = np.log(np.maximum(np.stack([amounts, amounts, others], axis=-1), 0) + room)
-    return logs * np.array([-1, -1, 1])  # type: ignore[no-any-return]
+    """What any known feature scores, by (..., family, score, class), from totals by (..., family, class)."""
+    logs = np.empty((*amounts.shape[:-1], SCORES, amounts.shape[-1]))
+    logs[..., :COMPLEMENT, :] = np.maximum(amounts, 0)[..., np.newaxis, :]
+    np.maximum(amounts.sum(axis=-1, keepdims=True) - amounts, 0, out=logs[..., COMPLEMENT, :])
+    logs += (np.maximum(features, 1)[..., np.newaxis] * alphas)[..., np.newaxis]
+    np.log(logs, out=logs)
+    logs[..., :COMPLEMENT, :] *= -1
+    return logs
 
 
 @kernel()
@@ -101,7 +101,7 @@ def folded_weights(
         lambda part: _fold_scores(counts.keys[part], counts.values[part], mix, *smoothing, weights[part]),
         whole_features(counts),
     )
-    per_feature = (per_feature_scores(*totals, smoothing.alphas) * mix[:, np.newaxis]).sum(axis=-1)
+    per_feature = (per_feature_scores(*totals, smoothing.alphas) * mix[..., np.newaxis]).sum(axis=1)
     return weights, per_feature - per_feature.mean(axis=1, keepdims=True)
 
 
@@ -148,6 +148,18 @@ def _sum_left_out(
         drop_stray_grams(known[row], grams)
 
 
+@kernel()
+def _add_sums(sums: Floats, known: Floats, families: Places, scores: Floats) -> None:
+    """From what each known feature scores, to what they all do."""
+    for row in range(len(scores)):
+        for at in range(len(families)):
+            count, own = known[row, families[at]], sums[row, families[at]]
+            for score in range(SCORES):
+                into = scores[row, at, score]
+                for label in range(len(into)):
+                    into[label] = own[label, score] + count * into[label] if count > 0 else 0
+
+
 class LeftOutScorer:
     """Scores rows as if up to `removed` of each had not been counted. Most rows remove the `usual` amount."""
 
@@ -162,7 +174,7 @@ class LeftOutScorer:
         self.own_change = np.zeros((classes * len(common.keys), SCORES), np.float32)
         self.own_change[counts.classes[common.entries] * len(common.keys) + common.features] = own - rival
 
-    def _scores(self, counts: Floats, totals: Floats) -> NDArray[np.float32]:
+    def _scores(self, counts: Floats, totals: Floats) -> Singles:
         scores = np.empty((len(counts), SCORES), np.float32)
         _entry_scores(counts, totals, *self.smoothing, scores)
         return scores
@@ -178,8 +190,8 @@ class LeftOutScorer:
         by_class[np.arange(len(bag)), :, labels] += change
         return by_class, rest
 
-    def __call__(self, bag: Bag, labels: Codes, removed: Floats) -> tuple[Floats, Floats]:
-        """The scores by (row, family, class, score), and the known features' number by (row, family)."""
+    def __call__(self, bag: Bag, labels: Codes, removed: Floats, families: Places) -> tuple[Floats, Floats]:
+        """Some families' scores by (row, family, score, class), and their known features' number."""
         counts, totals, rows = self.counts, self.totals, len(bag)
         known, vanished = np.zeros((2, rows, FAMILIES))
         sums, bag = self._common_sums(bag, labels, removed, known)
@@ -188,8 +200,8 @@ class LeftOutScorer:
             bag.keys, bag.starts, counts.locate(bag.keys), labels, removed, *counts.arrays, *self.smoothing,
             sums, known, vanished, taken,
         )  # fmt: skip
-        amounts = np.tile(totals.amounts, (rows, 1, 1))
-        amounts[np.arange(rows), :, labels] -= taken
-        each = per_feature_scores(amounts, totals.features - vanished, self.smoothing.alphas)
-        count = known[..., np.newaxis, np.newaxis]
-        return (sums + count * each) * (count > 0), known
+        amounts = np.tile(totals.amounts[families], (rows, 1, 1))
+        amounts[np.arange(rows), :, labels] -= taken[:, families]
+        scores = per_feature_scores(amounts, (totals.features - vanished)[:, families], self.smoothing.alphas)
+        _add_sums(sums, known, families, scores)
+        return scores, known[:, families]

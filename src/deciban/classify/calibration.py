@@ -8,9 +8,10 @@ from deciban.classify.arrays import Flags
 from deciban.classify.bags import ONCE, Bag
 from deciban.classify.copies import copies_left_out, with_same_texts
 from deciban.classify.design import left_out_design, relative
-from deciban.classify.fitting import Loss, as_point, fit_weights
+from deciban.classify.fitting import as_point, fit_weights
 from deciban.classify.layout import Layout
 from deciban.classify.levels import code_field
+from deciban.classify.loss import Loss
 from deciban.classify.quality import LeftOut
 from deciban.classify.sample import Sample
 from deciban.classify.tally import Tally, bag_of
@@ -48,9 +49,7 @@ def _fit(
         anchor = replace(anchor, lengths=np.exp(np.average(np.log1p(design.known), 0, row_weights)))
     # Rows with other class shares than the model's would otherwise bend the weights towards those shares.
     shares = np.log(np.maximum(sample.class_rows / tally.class_rows, _ABSENT))
-    shifted = replace(
-        design, prior=design.prior + relative(np.broadcast_to(shares, (len(chosen), classes)), batch.labels)
-    )
+    shifted = replace(design, prior=design.prior + relative(shares, shares[batch.labels], batch.labels))
     fit_bias = len(chosen) == len(sample) or len(chosen) >= _ROWS_FOR_A_BIAS * classes
 
     def fitted(on: Flags) -> Weights:
@@ -66,7 +65,7 @@ def _fit(
     for fold in range(_FOLDS * crossed):  # weights flatter the rows that they were fitted on
         held = np.arange(len(chosen)) % _FOLDS == fold
         scores[held] = judge.scores(as_point(fitted(design.informed & ~held)))[held]
-    scores = np.where(design.informed[:, np.newaxis], scores, design.prior)
+    scores[~design.informed] = design.prior[~design.informed]
     return weights, LeftOut.of(scores, row_weights, batch.weights / together, design.informed)
 
 

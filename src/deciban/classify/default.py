@@ -8,8 +8,9 @@ import numpy as np
 from deciban.classify.arrays import Flags, Floats, Keys
 from deciban.classify.bag_terms import SCORES, Smoothing, folded_weights
 from deciban.classify.bags import FAMILIES
+from deciban.classify.cell_evidence import BinEvidence, CategoryEvidence, PairEvidence
 from deciban.classify.counts import Counts
-from deciban.classify.evidence import BagEvidence, Evidence, LevelEvidence, PairEvidence
+from deciban.classify.evidence import BagEvidence, Evidence
 from deciban.classify.layout import BAG_FAMILIES, Field, Layout
 from deciban.classify.level_terms import (
     STRENGTH,
@@ -33,7 +34,11 @@ def _level_table(
 
 
 def default_evidence(layout: Layout, tally: Tally, weights: Weights) -> Iterator[Evidence]:
-    terms, classes, strength = Terms.of(layout), len(tally.classes), STRENGTH * weights.unit
+    for evidence in (_bag_evidence, _field_evidence, _pair_evidence):
+        yield from evidence(layout, tally, weights, Terms.of(layout))
+
+
+def _bag_evidence(layout: Layout, tally: Tally, weights: Weights, terms: Terms) -> Iterator[Evidence]:
     mixes = weights.terms[terms.of_bags].reshape(-1, SCORES) * weights.lengths[:, np.newaxis] ** (
         weights.gamma - 0.5
     )
@@ -44,20 +49,31 @@ def default_evidence(layout: Layout, tally: Tally, weights: Weights) -> Iterator
         folded = folded_weights(counts, totals, mix, Smoothing.of(weights.unit, tally.class_rows.sum()))
         yield BagEvidence(column, "default", counts, *folded, weights.gamma, prefix=layout.prefix(column))
 
-    columns = {column.name: column for column in layout.used}
+
+def _field_evidence(layout: Layout, tally: Tally, weights: Weights, terms: Terms) -> Iterator[Evidence]:
+    columns, binned, tables = {column.name: column for column in layout.used}, [], []
     field_weights = np.split(weights.terms[terms.of_fields], np.cumsum(terms.field_terms))
     for field, counts, own in zip(layout.fields, tally.fields, field_weights, strict=False):
-        table = partial(_level_table, field, counts, tally.class_rows, strength, own)
-        if field.resolutions:  # bins are the same for all rows, so their table is made once
-            made = table(numbered_keys(len(field.edges) + 2))
-            table = partial(lambda made, keys: made, made)
-        yield LevelEvidence(field, columns[field.column], table)
+        table = partial(_level_table, field, counts, tally.class_rows, STRENGTH * weights.unit, own)
+        if field.resolutions:
+            binned.append(field)
+            tables.append(table(numbered_keys(len(field.edges) + 2)))
+        else:
+            yield CategoryEvidence(field, columns[field.column], counts, table)
+    if binned:
+        yield BinEvidence(binned, [columns[field.column] for field in binned], tables)
 
+
+def _pair_evidence(layout: Layout, tally: Tally, weights: Weights, terms: Terms) -> Iterator[Evidence]:
+    classes, pairs, tables = len(tally.classes), [], []
     for (a, b), counts, weight in zip(
         layout.pairs, tally.pairs, weights.terms[terms.of_fields.stop :], strict=True
     ):
         if weight:
-            both = pair_table(layout.fields[a], layout.fields[b], counts, classes)
+            pairs.append((layout.fields[a], layout.fields[b]))
+            both = pair_table(*pairs[-1], counts, classes)
             first, second = both.sum(axis=1, keepdims=True), both.sum(axis=0, keepdims=True)
-            term = pair_term(both, first, second, both.sum(axis=(0, 1)), strength)
-            yield PairEvidence(layout.fields[a], layout.fields[b], weight * term.reshape(-1, classes))
+            term = pair_term(both, first, second, both.sum(axis=(0, 1)), STRENGTH * weights.unit)
+            tables.append(weight * term.reshape(-1, classes))
+    if pairs:
+        yield PairEvidence(pairs, tables)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.classify.arrays import Codes, Flags, Floats, Places
+from deciban.classify.arrays import Codes, Flags, Floats, Singles
 from deciban.classify.bag_terms import SCORES, LeftOutScorer, Smoothing
 from deciban.classify.evidence import Scoring
 from deciban.classify.layout import BAG_FAMILIES, Layout
@@ -22,6 +23,7 @@ from deciban.classify.level_terms import (
 from deciban.classify.rows import Labelled
 from deciban.classify.tally import Tally, bag_of
 from deciban.classify.weights import Terms
+from deciban.compiled import kernel
 from deciban.threads import map_threads
 
 _TEXT_AT_ONCE = 1 << 18
@@ -33,21 +35,32 @@ class Design:
     """Each row's rivals are the classes other than its own, in order. All scores are relative to its own."""
 
     labels: Codes
-    prior: Floats  # (row, rival)
-    terms: NDArray[np.float32]  # (term, rival, row)
+    prior: Singles  # (row, rival)
+    terms: Singles  # (term, row, rival)
     known: Floats  # (row, family of a bag): how many of its features are known
     informed: Flags  # (row,)
 
 
-def rivals_of(labels: Codes, classes: int) -> Places:
-    places = np.arange(classes - 1)
-    return places + (places >= labels[:, np.newaxis])
+def relative(scores: Floats, own: Floats, labels: Codes, dtype: Any = np.float32) -> NDArray[Any]:
+    """From scores by class or by (row, class), each rival's less the row's `own`."""
+    scores, later = scores.astype(dtype), np.arange(scores.shape[-1] - 1) >= labels[:, np.newaxis]
+    found = np.where(later, scores[..., 1:], scores[..., :-1])
+    found -= own.astype(dtype)[:, np.newaxis]
+    return found
 
 
-def relative(scores: Floats, labels: Codes) -> Floats:
-    """From scores by (row, class, ...), each rival's less the row's own."""
-    rows = np.arange(len(labels))[:, np.newaxis]
-    return scores[rows, rivals_of(labels, scores.shape[1])] - scores[rows, labels[:, np.newaxis]]
+@kernel()
+def _put(
+    values: Floats, groups: Codes, labels: Codes, terms: Singles, first_term: int, first_row: int
+) -> None:
+    """Make some rows' terms from their groups' values by (group, term, class)."""
+    for term in range(values.shape[1]):
+        for row in range(len(groups)):
+            own, label = values[groups[row], term], labels[row]
+            into, base = terms[first_term + term, first_row + row], own[label]
+            for rival in range(len(into)):
+                earlier, later = own[rival], own[rival + 1]
+                into[rival] = (later if rival >= label else earlier) - base
 
 
 def left_out_design(
@@ -55,12 +68,11 @@ def left_out_design(
 ) -> Design:
     """Each row is scored with so much of it `removed` from the counts; or `from_bags`, by (bag, row)."""
     count, classes, terms = batch.rows.count, len(tally.classes), Terms.of(layout)
-    class_rows = np.tile(tally.class_rows, (count, 1))
-    class_rows[np.arange(count), batch.labels] -= removed
+    own_rows = np.maximum(tally.class_rows[batch.labels] - removed, 0)
     design = Design(
         batch.labels,
-        relative(np.log(np.maximum(class_rows, 0) + unit), batch.labels),
-        np.empty((terms.size, classes - 1, count), np.float32),
+        relative(np.log(tally.class_rows + unit), np.log(own_rows + unit), batch.labels),
+        np.empty((terms.size, count, classes - 1), np.float32),
         np.empty((count, sum(terms.bag_families))),
         np.zeros(count, np.bool_),
     )
@@ -78,14 +90,18 @@ def _fill_bags(
     def fill(job: tuple[int, slice]) -> None:
         at, block = job
         column, labels = layout.bags[at], batch.labels[block]
-        bag, families = (
-            bag_of(batch.rows.cells[column.name][block], "default"),
-            list(BAG_FAMILIES[column.role]),
+        bag, families = bag_of(batch.rows.cells[column.name][block], "default"), BAG_FAMILIES[column.role]
+        scores, known = scorers[at](bag, labels, removed[at, block], np.array(families))
+        rows = np.arange(len(labels), dtype=np.int32)
+        _put(
+            scores.reshape(len(rows), -1, classes),
+            rows,
+            labels,
+            design.terms,
+            SCORES * firsts[at],
+            block.start,
         )
-        scores, known = scorers[at](bag, labels, removed[at, block])
-        by_class = scores[:, families].transpose(0, 2, 1, 3).reshape(len(labels), classes, -1)
-        design.terms[SCORES * firsts[at] : SCORES * firsts[at + 1], :, block] = relative(by_class, labels).T
-        design.known[block, firsts[at] : firsts[at + 1]] = known[:, families]
+        design.known[block, firsts[at] : firsts[at + 1]] = known
 
     usual = np.quantile(removed, 0.5, axis=1, method="lower").tolist() if layout.bags else []
     scorers = [
@@ -106,14 +122,12 @@ def _fill_levels(
     cells, labels = Scoring(batch.rows, 0), batch.labels
 
     def put(term: int, values: Floats, alike: Alike) -> None:
-        design.terms[term] = (
-            relative(values, labels[alike.rows]).T.astype(np.float32).take(alike.group, axis=1)
-        )
+        _put(values[:, np.newaxis], alike.group, labels, design.terms, term, 0)
 
     def fill_field(at: int) -> Flags:
         field, counts = layout.fields[at], tally.fields[at]
         codes, keys = cells.coded(field)
-        alike = Alike.of([codes], labels, removed, classes)
+        alike = Alike.of([codes], labels, removed)
         class_rows, informed = alike.without(tally.class_rows), np.zeros(len(alike.rows), np.bool_)
         for term, table in enumerate(resolution_tables(field, counts, keys, classes), firsts[at]):
             level = alike.without(table[codes[alike.rows]])
@@ -124,7 +138,7 @@ def _fill_levels(
     def fill_pair(at: int) -> None:
         first, second = (layout.fields[field] for field in layout.pairs[at])
         table = pair_table(first, second, tally.pairs[at], classes)
-        alike = Alike.of([cells.coarse(first), cells.coarse(second)], labels, removed, classes)
+        alike = Alike.of([cells.coarse(first), cells.coarse(second)], labels, removed)
         a, b = cells.coarse(first)[alike.rows], cells.coarse(second)[alike.rows]
         counts = table[a, b], table.sum(axis=1)[a], table.sum(axis=0)[b], table.sum(axis=(0, 1))
         both, given_a, given_b, class_rows = map(alike.without, counts)

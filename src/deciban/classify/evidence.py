@@ -1,4 +1,4 @@
-"""Sources of evidence, ready to score rows. Every kind of model is a prior plus some of these."""
+"""What a source of evidence is, and that of bags of features. A model is a prior plus some sources."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from deciban.classify.counts import AHEAD, Counts
 from deciban.classify.layout import Column, Field, Kind
 from deciban.classify.levels import Coded, code_field, code_for_pairs
 from deciban.classify.rows import Rows
-from deciban.classify.spelling import spell_cell
 from deciban.classify.strings import Strings
 from deciban.classify.tally import bag_of
 from deciban.classify.tokens import scan_text, traced_features
@@ -61,17 +60,6 @@ class Evidence(Protocol):
 
     def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
         """Its log scores in parts, for the classes that are `compared` in each row. Spoils the scores."""
-
-
-def _one_step(
-    evidence: Evidence, scoring: Scoring, compared: Places, name: Callable[[int], str]
-) -> Iterator[Steps]:
-    scoring.scores[:] = 0
-    evidence.add_to(scoring)
-    yield Steps(np.arange(len(compared)), np.take_along_axis(scoring.scores, compared, axis=1), name)
-
-
-# Bags of features
 
 
 @kernel(inner=True)
@@ -202,106 +190,3 @@ class BagEvidence:
             return self.prefix + tokens.word(int((tokens.keys == bag.keys[words[step]]).argmax()))
 
         return Steps(rows, totals[words], name)
-
-
-# Categories, bins and their pairs
-
-
-@kernel()
-def _add_levels(
-    first: Codes, second: Codes, width: int, table: Floats, seen: Flags, scores: Floats, informed: Flags
-) -> None:
-    stride, classes = np.int64(width > 0), scores.shape[1]
-    for row in range(len(first)):
-        level = np.uint64(first[row] * max(width, 1) + second[row] * stride)
-        informed[row] |= seen[level]
-        if classes == 2:  # the commonest case, and too short for a loop to pay
-            scores[row, 0], scores[row, 1] = (
-                scores[row, 0] + table[level, 0],
-                scores[row, 1] + table[level, 1],
-            )
-        else:
-            for label in range(classes):
-                scores[row, label] += table[level, label]
-
-
-@dataclass(frozen=True)
-class LevelEvidence:
-    """A field scores by a table of (level, class), which is made for just the levels that the rows have."""
-
-    field: Field
-    column: Column
-    table: Callable[[Keys], tuple[Floats, Flags]]  # with which of the levels have been seen
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column.name,)
-
-    def add_to(self, scoring: Scoring) -> None:
-        codes, keys = scoring.coded(self.field)
-        _add_levels(codes, codes, 0, *self.table(keys), scoring.scores, scoring.informed)
-
-    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
-        def name(row: int) -> str:
-            return f"{self.field.name} = {spell_cell(self.column, scoring.rows, row, self.field.aspect)}"
-
-        return _one_step(self, scoring, compared, name)
-
-
-@dataclass(frozen=True)
-class PairEvidence:
-    """What two fields say together, beyond what they say apart."""
-
-    first: Field
-    second: Field
-    table: Floats  # (first level × second level, class), each with a last level for what is unknown
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.first.column, self.second.column
-
-    def add_to(self, scoring: Scoring) -> None:
-        codes = scoring.coarse(self.first), scoring.coarse(self.second)
-        never = np.zeros(len(self.table), np.bool_)  # the fields on their own say if a row is informed
-        _add_levels(*codes, self.second.pair_levels + 1, self.table, never, scoring.scores, scoring.informed)
-
-    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
-        return _one_step(self, scoring, compared, lambda _: f"{self.first.name} × {self.second.name}")
-
-
-# Numbers, for the textbook kinds
-
-_FARTHEST = 1e100  # standard deviations: the square must stay finite
-
-
-@kernel()
-def _add_gaussians(
-    values: Floats, means: Floats, precisions: Floats, heights: Floats, scores: Floats, informed: Flags
-) -> None:
-    for row in range(len(values)):
-        if abs(values[row]) < np.inf:  # no Gaussian can weigh infinity, so it is a gap too
-            informed[row] = True
-            for label in range(len(means)):
-                distance = min(abs(values[row] - means[label]) * precisions[label], _FARTHEST)
-                scores[row, label] += heights[label] - 0.5 * distance * distance
-
-
-@dataclass(frozen=True)
-class GaussianEvidence:
-    column: Column
-    means: Floats
-    deviations: Floats
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column.name,)
-
-    def add_to(self, scoring: Scoring) -> None:
-        shape = self.means, 1 / self.deviations, -np.log(self.deviations)
-        _add_gaussians(scoring.rows.numbers(self.column.name), *shape, scoring.scores, scoring.informed)
-
-    def steps(self, scoring: Scoring, compared: Places) -> Iterator[Steps]:
-        def name(row: int) -> str:
-            return f"{self.column.name} = {spell_cell(self.column, scoring.rows, row)}"
-
-        return _one_step(self, scoring, compared, name)

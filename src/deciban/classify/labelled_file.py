@@ -68,7 +68,7 @@ class Labelling:
             cells = piece.cells(Column(self.weight, "number"), self.column(piece, self.weight).name)
             assert isinstance(cells, np.ndarray)
             weights = checked_weights(np.where(labels < 0, 0, cells), partial(row_name, piece.where))
-        batch = Labelled(piece.rows(layout), tuple(classes), labels, weights)
+        batch = Labelled(piece.rows(layout).owned(), tuple(classes), labels, weights)
         return (batch if (labels >= 0).all() else batch[np.flatnonzero(labels >= 0)]).weighty()
 
     def batches(self, pieces: Iterable[Piece], layout: Layout) -> Iterator[Labelled]:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.classify.arrays import Floats, Places
 from deciban.classify.bags import GRAMS, HEADERS, PAIRS, TOKENS
+from deciban.classify.bins import Bins
 from deciban.errors import listing
 from deciban.tables import CellType
 
@@ -67,6 +69,17 @@ class Field:
         """For each fine bin, its bin among some of the edges. In both, a gap comes last."""
         return np.concatenate([[0], np.searchsorted(edges, self.edges, side="right"), [len(edges) + 1]])
 
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins.of([self.edges])
+
+    @cached_property
+    def pair_lookup(self) -> NDArray[Any]:
+        """For each fine bin, its bin in pairs; or the categories that pairs know."""
+        if self.resolutions:
+            return self.coarse(self.pair_edges).astype(np.int32)
+        return np.array(self.pair_keys, np.uint64)
+
     @property
     def pair_levels(self) -> int:
         return len(self.pair_edges) + 2 if self.resolutions else len(self.pair_keys)
@@ -89,6 +102,10 @@ class Layout:
     def used(self) -> tuple[Column, ...]:
         """The columns that count, by name, so that their order in a file makes no difference."""
         return tuple(sorted((c for c in self.columns if c.role != "ignored"), key=lambda c: c.name))
+
+    @cached_property
+    def used_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.used)
 
     @cached_property
     def bags(self) -> tuple[Column, ...]:

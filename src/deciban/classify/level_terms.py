@@ -27,7 +27,10 @@ def _chance(level: Floats, class_rows: Floats, strength: float) -> tuple[Floats,
 def level_term(level: Floats, class_rows: Floats, strength: float) -> Floats:
     """log P(level | class) / P(level). A level that was never seen weighs nothing."""
     chance, share = _chance(level, class_rows, strength)
-    return np.log(chance / share) * level.any(axis=-1, keepdims=True)
+    chance /= share
+    np.log(chance, out=chance)
+    chance[~level.any(axis=-1)] = 0
+    return chance
 
 
 def pair_term(both: Floats, first: Floats, second: Floats, class_rows: Floats, strength: float) -> Floats:
@@ -63,19 +66,23 @@ class Alike(NamedTuple):
 
     group: Codes  # of each row
     rows: Codes  # one of each group
-    own: Floats  # (group, class): what is taken away
+    labels: Codes  # of each group
+    removed: Floats  # what is taken away from its class
 
     @classmethod
-    def of(cls, codes: list[Codes], labels: Codes, removed: Floats, classes: int) -> "Alike":
+    def of(cls, codes: list[Codes], labels: Codes, removed: Floats) -> "Alike":
         columns = [column.astype(np.uint64) for column in (*codes, labels)]
         group, rows = distinct(chained(*columns, removed.view(np.uint64)))
-        own = np.zeros((len(rows), classes))
-        own[np.arange(len(rows)), labels[rows]] = removed[rows]
-        return cls(group, rows.astype(np.int32), own)
+        return cls(group, rows.astype(np.int32), labels[rows], removed[rows])
 
     def without(self, counts: Floats) -> Floats:
-        left = counts - self.own
-        return np.where(left > ROUNDING * counts, left, 0)
+        """By (group, class), from counts by class or by both."""
+        left = np.empty((len(self.rows), counts.shape[-1]))
+        left[:] = counts
+        own = np.arange(len(left)), self.labels
+        had = left[own]
+        left[own] = np.where(had - self.removed > ROUNDING * had, had - self.removed, 0)
+        return left
 
 
 def is_varied(counts: Counts) -> bool:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from deciban.classify.arrays import Floats
+from deciban.classify.bins import quantile_edges
 from deciban.classify.layout import Aspect, Column, Field, Layout
 from deciban.classify.levels import (
     aspect_of,
@@ -13,7 +14,6 @@ from deciban.classify.levels import (
     code_for_pairs,
     count_levels,
     count_pair,
-    quantile_edges,
 )
 from deciban.classify.sample import Sample
 
@@ -27,13 +27,17 @@ _DATE_ASPECTS: tuple[Aspect, ...] = ("", "weekday", "hour", "month")
 
 def _binned(column: Column, aspect: Aspect, sample: Sample) -> Field | None:
     numbers = aspect_of(sample.kept.rows.numbers(column.name), aspect)
-    finite = np.isfinite(numbers)
-    values, places = np.unique(numbers[finite], return_inverse=True)
+    finite, weights = np.isfinite(numbers), sample.kept.weights
+    if (weights == weights[0]).all():  # sorting the numbers alone is far quicker
+        values, counts = np.unique(numbers[finite], return_counts=True)
+        weights = counts * weights[0]
+    else:
+        values, places = np.unique(numbers[finite], return_inverse=True)
+        weights = np.bincount(places, weights[finite], len(values)).astype(np.float64)
     if aspect and len(values) < 2:
         return None
-    weights = np.bincount(places, sample.kept.weights[finite], len(values)).astype(np.float64)
-    resolutions = dict.fromkeys(quantile_edges(values, weights, bins) for bins in _RESOLUTIONS)
-    return Field(column.name, aspect, tuple(resolutions), quantile_edges(values, weights, _PAIR_BINS))
+    *resolutions, for_pairs = quantile_edges(values, weights, *_RESOLUTIONS, _PAIR_BINS)
+    return Field(column.name, aspect, tuple(dict.fromkeys(resolutions)), for_pairs)
 
 
 def _fields(layout: Layout, sample: Sample) -> list[Field]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.classify.arrays import Flags, Floats
+from deciban.classify.arrays import Flags, Floats, Singles
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,15 @@ class LeftOut:
     informed: Flags
 
     @classmethod
-    def of(cls, rival_scores: Floats, weights: Floats, trials: Floats, informed: Flags) -> "LeftOut":
+    def of(
+        cls, rival_scores: Floats | Singles, weights: Floats, trials: Floats, informed: Flags
+    ) -> "LeftOut":
         """From the other classes' log scores less the row's own, by (row, rival)."""
-        best = rival_scores.max(axis=1, initial=0)
+        highest = rival_scores.max(axis=1, initial=0)
         with np.errstate(invalid="ignore"):  # a class that is ruled out leaves infinite scores
-            total = np.exp(-best) + np.nan_to_num(np.exp(rival_scores - best[:, np.newaxis]), nan=1).sum(
-                axis=1
-            )
+            odds = np.exp(np.fmin(rival_scores - highest[:, np.newaxis], 0))
+        best = highest.astype(np.float64)
+        total = np.exp(-best) + odds.sum(axis=1, dtype=np.float64)
         correct = (best <= 0) / (1 + (rival_scores == 0).sum(axis=1))
         return cls(1 / total, correct, best + np.log(total), weights, trials, informed)
 

@@ -29,7 +29,7 @@ _MANY_PHRASES = 200
 def _is_serial(name: str, numbers: Floats) -> bool:
     """Whole numbers that avoid repeating far more than chance allows, or that are named as an identifier."""
     numbers = numbers[np.isfinite(numbers)]
-    if len(numbers) < 2 or (numbers % 1).any():
+    if len(numbers) < 2 or (numbers != np.floor(numbers)).any():
         return False
     repeats = len(numbers) - len(np.unique(numbers))
     if _SURE_ID_NAME.search(name.strip()):

@@ -17,7 +17,10 @@ Label = str | int | bool | float
 
 @dataclass(frozen=True)
 class Rows:
-    """Columns by name. Numbers and dates (in seconds) are floats, with NaN for a gap."""
+    """Columns by name. Numbers and dates (in seconds) are floats, with NaN for a gap.
+
+    The floats may be the user's own memory, and read-only, until they are `owned`.
+    """
 
     cells: dict[str, Cells]
     count: int
@@ -36,6 +39,11 @@ class Rows:
             return self
         count = len(range(self.count)[rows]) if isinstance(rows, slice) else len(rows)
         return Rows({name: cells[rows] for name, cells in self.cells.items()}, count)
+
+    def owned(self) -> "Rows":
+        """With copies of the numbers, in which zero has one spelling."""
+        cells = {name: c + 0.0 if isinstance(c, np.ndarray) else c for name, c in self.cells.items()}
+        return Rows(cells, self.count)
 
     def strings(self, name: str) -> Strings:
         cells = self.cells[name]

@@ -17,7 +17,8 @@ from deciban.views import decibans
 
 _TEXT_AT_ONCE = 1 << 18
 _SCORES_AT_ONCE = 1 << 16
-_FEWEST_ROWS_AT_ONCE = 64
+_CELLS_AT_ONCE = 1 << 22
+_FEWEST_ROWS_AT_ONCE, _ROWS_OF_A_WIDE_TABLE = 64, 2048
 _BLOCKS_IN_BULK = 12
 _DECIBANS = 10 / np.log(10)  # in a natural-log unit
 
@@ -88,9 +89,10 @@ class Scorer:
 
     def _blocks(self, rows: Rows) -> list[slice]:
         texts = [source.column.name for source in self.evidence if isinstance(source, BagEvidence)]
-        return rows.blocks(
-            texts, _TEXT_AT_ONCE, max(_FEWEST_ROWS_AT_ONCE, _SCORES_AT_ONCE // len(self.prior))
+        most_rows = min(
+            _SCORES_AT_ONCE // len(self.prior), max(_ROWS_OF_A_WIDE_TABLE, _CELLS_AT_ONCE // len(rows.cells))
         )
+        return rows.blocks(texts, _TEXT_AT_ONCE, max(_FEWEST_ROWS_AT_ONCE, most_rows))
 
     def _steps(self, evidence: Sequence[Evidence], rows: Rows, compared: Places) -> list[Steps]:
         scoring = Scoring(rows, len(self.prior))

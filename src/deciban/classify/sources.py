@@ -95,13 +95,13 @@ def _as_bag(matrix: Any) -> tuple[Bag, int]:
 
 def _as_piece(rows: Any) -> "Piece":
     from deciban.classify.frames import Piece
-    from deciban.tables import as_frame, has_names
+    from deciban.tables.frames import as_columns, has_names
 
     if isinstance(rows, str):
         raise DecibanError(f"The rows are one string, {rows[:40]!r}. Give a list: [{rows[:40]!r}].")
     if isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind in "biuf":
         raise DecibanError("The array has one dimension. Reshape your data to (rows, columns).")
-    return Piece(as_frame(rows), named=has_names(rows))
+    return Piece(as_columns(rows), named=has_names(rows))
 
 
 def only_text(layout: Layout) -> Column | None:
@@ -146,16 +146,14 @@ class Unlabelled:
             return Typed([Column(TEXT, "text")], False, frozenset([TEXT]))
         from deciban.classify.frames import chosen_roles
 
-        frame = self.piece.frame
-        if not frame.width:
-            shape = getattr(self._given, "shape", frame.shape)
+        names = list(self.piece.columns)
+        if not names:
+            shape = getattr(self._given, "shape", (0, 0))
             raise DecibanError(
                 f"The rows have 0 feature(s) (shape={shape}) while a minimum of 1 is required."
             )
-        chosen = chosen_roles(roles, frame.columns, "")
-        return Typed(
-            [self._column(name, chosen) for name in frame.columns], self.piece.named, frozenset(chosen)
-        )
+        chosen = chosen_roles(roles, names, "")
+        return Typed([self._column(name, chosen) for name in names], self.piece.named, frozenset(chosen))
 
     def _column(self, name: str, chosen: Mapping[str, Any]) -> Column:
         """In Python, strings were mostly meant as strings, and their letter case may be meant too."""
@@ -163,9 +161,7 @@ class Unlabelled:
         column = piece.type_column(name, chosen.get(name) or self._declared(name))
         if column is None:
             return Column(name, "ignored", reason="empty")
-        series = piece.frame[name]
-        spelt = not series.dtype.is_numeric() and not isinstance(self._given, np.ndarray)
-        if column.role == "number" and name not in chosen and spelt and series.n_unique() <= _FEW_CODES:
+        if column.role == "number" and name not in chosen and self._holds_codes(name):
             column = Column(name, "category")
         if column.role != "category":
             return column
@@ -176,17 +172,20 @@ class Unlabelled:
         told_apart = len(np.unique(replace(strings, exact=True).digests)) > len(np.unique(strings.level_keys))
         return replace(column, exact=told_apart)
 
+    def _holds_codes(self, name: str) -> bool:
+        """Whether a column of numbers has only a few, and spells them as text."""
+        from deciban.classify.plain import typed_numbers
+
+        if isinstance(self._given, np.ndarray) or typed_numbers(self.piece.columns[name]) is not None:
+            return False
+        series = self.piece.series(name)
+        return not series.dtype.is_numeric() and series.n_unique() <= _FEW_CODES
+
     def _declared(self, name: str) -> Any:
         """A pandas category of numbers is still a category."""
-        if not (
-            self.piece.named and self.piece.frame[name].dtype.is_numeric() and hasattr(self._given, "iloc")
-        ):
-            return None
-        return (
-            "category"
-            if self._given.ndim == 2 and name in self._given and self._given[name].dtype == "category"
-            else None
-        )
+        cells = self.piece.columns[name]
+        declared = self.piece.named and hasattr(cells, "iloc") and cells.dtype.name == "category"
+        return "category" if declared and self.piece.series(name).dtype.is_numeric() else None
 
 
 class InMemory:
@@ -211,7 +210,7 @@ class InMemory:
 
     def batch(self, layout: Layout) -> Labelled:
         if self._batch is None or self._batch[0] != layout.used:
-            rows = self.unlabelled.rows(layout, whole=True)
+            rows = self.unlabelled.rows(layout, whole=True).owned()
             if rows.count != len(self.labels):
                 raise DecibanError(
                     f"There are {rows.count:,} rows but {len(self.labels):,} labels, such as "

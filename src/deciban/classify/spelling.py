@@ -28,7 +28,7 @@ def spell_cell(column: Column, rows: Rows, row: int, aspect: Aspect = "") -> str
     cells = rows.cells[column.name]
     if isinstance(cells, Strings):
         return cells.value(cells.codes[row]).strip() or MISSING
-    value = float(aspect_of(rows.numbers(column.name)[row : row + 1], aspect)[0])
+    value = float(aspect_of(rows.numbers(column.name)[row : row + 1], aspect)[0]) + 0.0  # never -0
     return MISSING if math.isnan(value) else _spell_number(value, column, aspect, 12)
 
 

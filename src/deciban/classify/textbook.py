@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from deciban.classify.arrays import Flags, Floats, Keys
 from deciban.classify.bags import FAMILIES, TOKENS
+from deciban.classify.cell_evidence import CategoryEvidence, GaussianEvidence
 from deciban.classify.counts import ROUNDING, Counts
-from deciban.classify.evidence import BagEvidence, Evidence, GaussianEvidence, LevelEvidence
+from deciban.classify.evidence import BagEvidence, Evidence
 from deciban.classify.layout import Column, Layout
 from deciban.classify.tally import Tally
 
@@ -105,13 +107,13 @@ def textbook_evidence(layout: Layout, tally: Tally, alpha: float, log: Logs = FI
     for field, counts in zip(layout.fields, tally.fields, strict=True):
         present = np.bincount(counts.classes, counts.values, len(tally.classes)).astype(np.float64)
         table = partial(_laplace_table, counts, present, len(counts.firsts()), alpha, log)
-        yield LevelEvidence(field, columns[field.column], table)
+        yield CategoryEvidence(field, columns[field.column], counts, table)
     if log is FINITE and layout.gaussians:
-        for column, means, deviations, varies in zip(
-            layout.gaussians, *gaussian_shapes(tally.moments), strict=True
-        ):
-            if varies:
-                yield GaussianEvidence(column, means, deviations)
+        means, deviations, varies = gaussian_shapes(tally.moments)
+        if varies.any():
+            yield GaussianEvidence(
+                list(compress(layout.gaussians, varies)), means[varies], deviations[varies]
+            )
 
 
 def textbook_prior(layout: Layout, class_rows: Floats) -> Floats:

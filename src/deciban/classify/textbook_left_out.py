@@ -109,7 +109,8 @@ class _Scorer:
             for at in range(len(parts)):
                 added, known = score(at, batch, own)
                 scores, informed = scores + added, informed | known
-        return relative(scores, batch.labels), informed
+        own_scores = scores[np.arange(len(scores)), batch.labels]
+        return relative(scores, own_scores, batch.labels, np.float64), informed
 
 
 def textbook_left_out(layout: Layout, tally: Tally, alpha: float, sample: Sample, learnt: Flags) -> LeftOut:

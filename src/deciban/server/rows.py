@@ -1,13 +1,14 @@
 """A request's rows, as a classifier takes them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from deciban.classify.frames import Piece
 from deciban.classify.layout import Layout
 from deciban.classify.rows import Rows
 from deciban.classify.sources import Unlabelled, only_text
 from deciban.errors import DecibanError, listing
-from deciban.server.cells import read_cells
 from deciban.server.messages import json_type
 from deciban.tables import match_columns
 
@@ -26,7 +27,7 @@ def read_rows(rows: list[Any], layout: Layout) -> Rows:
     if forms == {list} and (longest := max(map(len, rows))) > (most := width or len(layout.columns)):
         raise DecibanError(f"A row has {longest:,} cells, but the model has only {most:,} columns.")
     if forms == {str} and not only_text(layout) and len(layout.used) > 1:
-        names = listing(column.name for column in layout.used)
+        names = listing(layout.used_names)
         raise DecibanError(f"A row is a bare text. This model takes objects with the columns {names}.")
     if forms == {dict}:
         columns = _as_columns(rows, layout)
@@ -34,12 +35,19 @@ def read_rows(rows: list[Any], layout: Layout) -> Rows:
         columns = {name: [row[at] for row in rows] for at, name in enumerate(layout.roles)}
     else:
         return Unlabelled(rows).rows(layout)
-    return Rows({column.name: read_cells(column, columns[column.name]) for column in layout.used}, len(rows))
+    for column in layout.used:
+        if column.role == "number" and bool in (types := list(map(type, columns[column.name]))):
+            raise DecibanError(
+                f"The column {column.name!r} has true or false in row {types.index(bool) + 1:,}, where it "
+                "needs a number. Correct the cell or give null."
+            )
+    piece = Piece(columns)
+    return Rows({column.name: piece.cells(column, column.name) for column in layout.used}, len(rows))
 
 
 def _as_columns(rows: list[dict[str, Any]], layout: Layout) -> dict[str, list[Any]]:
     """As in a file, other columns are ignored and none may be absent. A row may leave out an empty cell."""
-    wanted = [column.name for column in layout.used]
+    wanted = layout.used_names
     with suppress(KeyError):
         return {name: [row[name] for row in rows] for name in wanted}
     keys_by_shape: dict[tuple[str, ...], dict[str, str]] = {}
@@ -56,7 +64,7 @@ def _as_columns(rows: list[dict[str, Any]], layout: Layout) -> dict[str, list[An
     return columns
 
 
-def _keys_of(shape: tuple[str, ...], wanted: list[str], layout: Layout, number: int) -> dict[str, str]:
+def _keys_of(shape: tuple[str, ...], wanted: Sequence[str], layout: Layout, number: int) -> dict[str, str]:
     """A row's key for each column that it has. A stray key beside a missing one is likely a misspelling."""
     if set(shape) <= layout.roles.keys():
         return {key: key for key in shape}

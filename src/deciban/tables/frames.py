@@ -1,7 +1,8 @@
-"""Rows that are already in memory, as a Polars frame."""
+"""Rows that are already in memory, as columns or as a Polars frame."""
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -11,9 +12,11 @@ import numpy as np
 import polars as pl
 
 from deciban.errors import DecibanError
+from deciban.threads import map_threads
 
 _INT64 = 2**63
 _ROW_TYPES = (list, tuple, np.ndarray)
+_CELLS_TURNED_AT_ONCE = 1 << 16
 
 
 def has_names(rows: Any) -> bool:
@@ -43,23 +46,32 @@ def as_frame(rows: Any) -> pl.DataFrame:
     """
     if isinstance(rows, pl.DataFrame):
         return rows
-    if isinstance(rows, pl.LazyFrame):
-        return rows.collect()
-    if isinstance(rows, pl.Series) or _is_pandas(rows, "Series"):
-        return as_series(rows).alias(rows.name if has_names(rows) else "x0").to_frame()
-    if _is_pandas(rows, "DataFrame"):
-        columns = [column for _, column in rows.items()]
-        return _frame(columns, list(rows.columns) if has_names(rows) else None)
-    if isinstance(rows, Mapping):
-        return _frame(list(rows.values()), list(rows))
+    return pl.DataFrame({name: as_series(cells) for name, cells in as_columns(rows).items()})
+
+
+def as_columns(rows: Any) -> dict[str, Any]:
+    """The columns of whatever `as_frame` takes, still as lists, arrays or series, and equally long.
+
+    >>> as_columns([{"age": 30}, {"team": "a"}])
+    {'age': [30, None], 'team': [None, 'a']}
+    """
     if isinstance(rows, list | tuple):
         return _from_list(rows)
     if isinstance(rows, np.ndarray):
         return _from_array(rows)
+    if isinstance(rows, pl.DataFrame | pl.LazyFrame):
+        frame = rows if isinstance(rows, pl.DataFrame) else rows.collect()
+        return dict(zip(frame.columns, frame.get_columns(), strict=True))
+    if isinstance(rows, pl.Series) or _is_pandas(rows, "Series"):
+        return {rows.name if has_names(rows) else "x0": rows}
+    if _is_pandas(rows, "DataFrame"):
+        return _named(_pandas_columns(rows), rows.columns.tolist() if has_names(rows) else None)
+    if isinstance(rows, Mapping):
+        return _from_mapping(rows)
     if has_names(rows):
-        return _from_foreign(rows)
+        return as_columns(_from_foreign(rows))
     if hasattr(rows, "__arrow_c_stream__") or hasattr(rows, "__arrow_c_array__"):
-        return _frame([rows])
+        return _named([as_series(rows)])
     if hasattr(rows, "__array__"):
         return _from_array(np.asarray(rows))
     if (
@@ -143,52 +155,81 @@ def _not_rows(rows: Any) -> DecibanError:
     )
 
 
-def _frame(columns: Sequence[Any], names: Sequence[Any] | None = None) -> pl.DataFrame:
-    labels = [f"x{at}" for at in range(len(columns))] if names is None else [str(name) for name in names]
-    if len(set(labels)) < len(labels):
-        twice = next(name for name in labels if labels.count(name) > 1)
+def _named(columns: Sequence[Any], names: Sequence[Any] | None = None) -> dict[str, Any]:
+    labels = [f"x{at}" for at in range(len(columns))] if names is None else list(map(str, names))
+    found = dict(zip(labels, columns, strict=True))
+    if len(found) < len(labels):
+        twice = next(name for name, count in Counter(labels).items() if count > 1)
         raise DecibanError(f"Two columns are called {twice!r}. Rename one of them.")
-    series = dict(zip(labels, map(as_series, columns), strict=True))
-    for name, column in series.items():
-        if len(column) != len(series[labels[0]]):
+    return found
+
+
+def _from_mapping(table: Mapping[Any, Any]) -> dict[str, Any]:
+    sized = [cells if isinstance(cells, list) else as_series(cells) for cells in table.values()]
+    columns = _named(sized, list(table))
+    for name, cells in columns.items():
+        if len(cells) != len(sized[0]):
             raise DecibanError(
-                f"The column {name!r} has {len(column):,} cells, but {labels[0]!r} has "
-                f"{len(series[labels[0]]):,}. Give every column the same length."
+                f"The column {name!r} has {len(cells):,} cells, but {next(iter(columns))!r} has "
+                f"{len(sized[0]):,}. Give every column the same length."
             )
-    return pl.DataFrame(series)
+    return columns
 
 
-def _from_list(rows: Sequence[Any]) -> pl.DataFrame:
+def _from_list(rows: Sequence[Any]) -> dict[str, Any]:
     if not rows or not isinstance(rows[0], (Mapping, *_ROW_TYPES)):
-        frame = _frame([rows])
-        if frame.dtypes == [pl.String] and not set(map(type, rows)).isdisjoint((dict, *_ROW_TYPES)):
+        if not set(map(type, rows)).isdisjoint((dict, *_ROW_TYPES)):
             index = next(at for at, row in enumerate(rows) if isinstance(row, (dict, *_ROW_TYPES)))
             raise DecibanError(
                 f"Row {index + 1:,} is {rows[index]!r:.60}. Make it one cell, like the first row."
             )
-        return frame
+        return _named([rows])
     named = isinstance(rows[0], Mapping)
     for index, row in enumerate(rows):
         if not isinstance(row, Mapping if named else _ROW_TYPES) or (not named and len(row) != len(rows[0])):
             needed = "a dict" if named else f"a list of {len(rows[0])} cells"
             raise DecibanError(f"Row {index + 1:,} is {row!r:.60}. Make it {needed}, like the first row.")
     if not named:
-        return _frame([[row[at] for row in rows] for at in range(len(rows[0]))])
+        return _named([[row[at] for row in rows] for at in range(len(rows[0]))])
     names = list({name: None for row in rows for name in row})
-    return _frame([[row.get(name) for row in rows] for name in names], names)
+    return _named([[row.get(name) for row in rows] for name in names], names)
 
 
-def _from_array(array: Any) -> pl.DataFrame:
+def _from_array(array: Any) -> dict[str, Any]:
     if array.dtype.names:
-        return _frame([array[name] for name in array.dtype.names], array.dtype.names)
+        return _from_mapping({name: array[name] for name in array.dtype.names})
     if array.ndim == 1:
-        return _from_list(array.tolist()) if array.dtype == object else _frame([array])
+        return _from_list(array.tolist()) if array.dtype == object else _named([array])
     if array.ndim != 2:
         raise DecibanError(f"The array has the shape {array.shape}. Reshape it to (rows, columns).")
-    return _frame(list(array.T if np.ma.isMaskedArray(array) else np.asarray(array).T))
+    return _named(list(array.T) if np.ma.isMaskedArray(array) else _matrix_columns(np.asarray(array)))
 
 
-def _from_foreign(rows: Any) -> pl.DataFrame:
+def _matrix_columns(matrix: Any) -> list[Any]:
+    """Rows are turned a few at a time: taking a whole column at once would miss the cache for every cell."""
+    if matrix.dtype.kind not in "fiu" or matrix.strides[0] == matrix.itemsize or not matrix.size:
+        return list(matrix.T)
+    turned, step = (
+        np.empty(matrix.shape[::-1], matrix.dtype),
+        max(64, _CELLS_TURNED_AT_ONCE // matrix.shape[1]),
+    )
+    map_threads(
+        lambda row: np.copyto(turned[:, row : row + step], matrix[row : row + step].T),
+        range(0, len(matrix), step),
+    )
+    return list(turned)
+
+
+def _pandas_columns(frame: Any) -> list[Any]:
+    """Making a series of each column is slow, and columns of one NumPy type need none."""
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "fiu":
+        return _matrix_columns(frame.to_numpy())
+    return [column for _, column in frame.items()]
+
+
+def _from_foreign(rows: Any) -> Any:
+    """Another library's frame, as one of pandas or of Polars."""
     import narwhals as nw
 
     try:
@@ -199,7 +240,7 @@ def _from_foreign(rows: Any) -> pl.DataFrame:
         raise _not_rows(rows) from None
     eager = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     native = eager.to_native()
-    return as_frame(native) if _is_pandas(native, "DataFrame") else eager.to_polars()
+    return native if _is_pandas(native, "DataFrame") else eager.to_polars()
 
 
 def _from_vector(vector: Any) -> pl.Series:

@@ -109,7 +109,7 @@ def read_batches(source: Source, layout: Layout, stage: str, latest: str | None 
     file = cast("LabelledFile", source)
     labelling, positions = file.labelling, Layout(layout.kind, (_POSITION,), named=True)
     for piece in file.pieces(stage):
-        numbered = replace(piece, frame=piece.frame.with_row_index(_POSITION.name))
+        numbered = replace(piece, table=piece.frame.with_row_index(_POSITION.name))
         kept = labelling.batch(numbered, positions).rows.numbers(_POSITION.name).astype(np.int64)
         if len(kept):
             origin = partial(_origin, piece, labelling.column(piece, labelling.label).name, kept)
