@@ -1,17 +1,18 @@
 """One sheet of a workbook. Columns keep their type where all cells share it, and are text otherwise."""
 
 import io
-import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import fastexcel
 import polars as pl
 
 from deciban.errors import DecibanError, listing, unknown_name
+from deciban.tables.apart import run_apart
 from deciban.tables.layout import find_layout
 from deciban.tables.names import first_line, fold_one, shown
 from deciban.tables.options import ReadOptions
@@ -19,6 +20,9 @@ from deciban.tables.source import Source, is_blank
 from deciban.tables.streams import BLOCK_BYTES, Stream
 
 MAX_SHEET_CELLS = 200_000_000
+# Many times what a sound workbook takes. A damaged one could take all there is.
+BASE_SECONDS, _BYTES_A_SECOND = 10, 500_000
+_BASE_MEMORY, _MEMORY_A_BYTE = 8 << 30, 50
 _DECLARED_CORNER = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
@@ -27,24 +31,34 @@ _TYPED_CELL = r"^(?:[-0-9][-0-9.: ]*|true|false|PT.*S)$"
 _EXACT_INTEGERS = 2**53
 _FIRST_YEAR = 1900  # a time of day is stored as a moment before it
 
-# It warns of each empty column, which is no news to the user.
-logging.getLogger("fastexcel").addHandler(logging.NullHandler())
+
+def open_workbook(stream: Stream, options: ReadOptions) -> "Workbook":
+    with stream.open() as file:
+        content = file.read()
+    try:
+        size = _unpacked_size(content, stream.name)
+        seconds, memory = BASE_SECONDS + size // _BYTES_A_SECOND, _BASE_MEMORY + size * _MEMORY_A_BYTE
+        return run_apart(partial(Workbook, content, stream.name, options), seconds, memory)
+    except (ChildProcessError, MemoryError, *_ZIP_ERRORS) as error:
+        raise _unreadable(stream.name, error) from error
+
+
+def _unreadable(name: str, error: BaseException) -> DecibanError:
+    return DecibanError(
+        f"{name} cannot be read as a workbook ({first_line(error)}). "
+        "It may be damaged or locked with a password: save it again as .xlsx or CSV."
+    )
 
 
 class Workbook(Source):
-    def __init__(self, stream: Stream, options: ReadOptions) -> None:
-        super().__init__(stream.name)
+    def __init__(self, content: bytes, name: str, options: ReadOptions) -> None:
+        super().__init__(name)
         try:
-            with stream.open() as file:
-                content = file.read()
-            _refuse_vast_sheets(content, stream.name)
             self._book = fastexcel.read_excel(content)
             self._frame = self._read(options)
-        except (fastexcel.FastExcelError, pl.exceptions.PanicException, *_ZIP_ERRORS) as error:
-            raise DecibanError(
-                f"{stream.name} cannot be read as a workbook ({first_line(error)}). "
-                "It may be damaged or locked with a password: save it again as .xlsx or CSV."
-            ) from error
+        except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
+            raise _unreadable(name, error) from error
+        del self._book  # the rest is sent to the parent process
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, float]]:
         frame = self._frame
@@ -108,28 +122,33 @@ class Workbook(Source):
         return self._load(sheet, start, schema_sample_rows=None, dtypes=dtypes or None).get_columns()
 
 
-def _refuse_vast_sheets(content: bytes, name: str) -> None:
-    """One forgotten cell in a far corner would make the library ask for more memory than there is."""
+def _unpacked_size(content: bytes, name: str) -> int:
     if not content.startswith(b"PK"):
-        return
+        return len(content)
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for part in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            with archive.open(part) as sheet:
-                block = sheet.read(4096)
-                declared = _DECLARED_CORNER.search(block)
-                if not declared or _area(declared[1], int(declared[2])) <= MAX_SHEET_CELLS:
-                    continue
-                # The declared corner also counts cells that are only formatted, and those are harmless.
-                column, row = b"A", 1
-                while block:
-                    for letters, digits in _FILLED_CELL.findall(block):
-                        column, row = max(column, letters, key=_area), max(row, int(digits))
-                    block = (more := sheet.read(BLOCK_BYTES)) and block[-200:] + more
-            if _area(column, row) > MAX_SHEET_CELLS:
-                raise DecibanError(
-                    f"A sheet of {name} has cells as far out as column {column.decode()} and row {row:,}. "
-                    "Clear any stray cells, or save the table as CSV."
-                )
+        _refuse_vast_sheets(archive, name)
+        return sum(member.file_size for member in archive.infolist())
+
+
+def _refuse_vast_sheets(archive: zipfile.ZipFile, name: str) -> None:
+    """One forgotten cell in a far corner would make the library ask for more memory than there is."""
+    for part in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+        with archive.open(part) as sheet:
+            block = sheet.read(4096)
+            declared = _DECLARED_CORNER.search(block)
+            if not declared or _area(declared[1], int(declared[2])) <= MAX_SHEET_CELLS:
+                continue
+            # The declared corner also counts cells that are only formatted, and those are harmless.
+            column, row = b"A", 1
+            while block:
+                for letters, digits in _FILLED_CELL.findall(block):
+                    column, row = max(column, letters, key=_area), max(row, int(digits))
+                block = (more := sheet.read(BLOCK_BYTES)) and block[-200:] + more
+        if _area(column, row) > MAX_SHEET_CELLS:
+            raise DecibanError(
+                f"A sheet of {name} has cells as far out as column {column.decode()} and row {row:,}. "
+                "Clear any stray cells, or save the table as CSV."
+            )
 
 
 def _area(column: bytes, rows: int = 1) -> int:

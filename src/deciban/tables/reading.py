@@ -123,9 +123,9 @@ class TableFile:
 def _open(stream: Stream, options: ReadOptions) -> Source:
     magic = stream.start(8)
     if magic.startswith(_WORKBOOK_MAGIC):
-        from deciban.tables.excel import Workbook
+        from deciban.tables.excel import open_workbook
 
-        return Workbook(stream, options)
+        return open_workbook(stream, options)
     if magic.startswith(b"PAR1\x15") or (magic and stream.suffix in (".parquet", ".pq")):
         return Parquet(stream)
     if _OTHER_PACKING.match(magic):
