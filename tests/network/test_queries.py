@@ -3,7 +3,9 @@
 import gzip
 import json
 import math
+from unittest.mock import patch
 
+import networkx
 import numpy as np
 import polars as pl
 import pytest
@@ -11,17 +13,22 @@ from hypothesis import given as for_all
 from hypothesis import strategies as st
 
 from deciban import DecibanError
-from deciban.network import ImpossibleEvidence, JointTable, Network, TooLarge
+from deciban.network import ImpossibleEvidence, JointTable, Network, TooLarge, reasons
+from deciban.network.engine import engine
 from deciban.network.findings import encode
 from tests.network.builders import CAR, DENTIST, binary, copying, hub_network, random_network, xor_network
 
 seeds = for_all(st.integers(0, 10**6))
 
 
-@pytest.mark.parametrize("build", [random_network, hub_network])
+@pytest.mark.parametrize(("build", "few"), [(random_network, 1024), (random_network, 0), (hub_network, 0)])
 @seeds
-def test_answers_equal_enumeration(build, seed):
-    network, given = build(seed)
+def test_answers_equal_enumeration(build, few, seed):
+    with patch.object(engine, "_FEW_CELLS", few), patch.object(reasons, "_FEW_COMBINATIONS", few):
+        check_against_enumeration(*build(seed))
+
+
+def check_against_enumeration(network, given):
     full = network.enumerate()
     posterior = full.condition(given)
     for answer in (network.query("v0", given), network.query(given=given), network.query("v1", given)):
@@ -39,6 +46,54 @@ def test_answers_equal_enumeration(build, seed):
     assert dict(network.explain("v0", given)) == pytest.approx(dict(posterior.query("v0")))
     _, (table,) = network.engine.batch([encode(network, given)], [[network.index("v1"), network.index("v0")]])
     assert table[0] == pytest.approx(pair.table)
+
+
+def with_zeros(network):
+    tables = [
+        node.table * (node.table > np.minimum(0.15, node.table.max(axis=-1, keepdims=True) / 2))
+        for node in network.nodes
+    ]
+    pairs = zip(network.nodes, tables, strict=True)
+    return Network([node._replace(table=table / table.sum(axis=-1, keepdims=True)) for node, table in pairs])
+
+
+@pytest.mark.parametrize("build", [random_network, hub_network])
+@pytest.mark.parametrize("few", [0, 99])
+@pytest.mark.parametrize("seed", range(12))
+def test_each_reason_is_a_likelihood_given_those_before_it(build, few, seed, monkeypatch):
+    monkeypatch.setattr(reasons, "_FEW_FINDINGS", few)
+    monkeypatch.setattr(engine, "_COST_OF_LOGS", 0)
+    network = with_zeros(build(seed)[0])
+    case, full = network.sample(1, seed=seed).row(0, named=True), network.enumerate()
+    order = np.random.default_rng(seed).permutation(network.variables)[:6].tolist()
+    steps = network.explain("v0", {name: case[name] for name in order}).steps
+    for state in network.states["v0"]:
+        joint, so_far = 1.0, {}
+        for step, finding in zip(steps, [{}, *({name: case[name]} for name in order)], strict=True):
+            joint, so_far = joint * math.exp(step.log_scores[state]), so_far | finding
+            agrees = so_far.get("v0", state) == state
+            assert joint == pytest.approx(agrees * full.probability(so_far | {"v0": state}))
+
+
+@pytest.mark.parametrize("few", [0, 999])
+def test_reasons_stay_finite_where_a_posterior_underflows(few, monkeypatch):
+    monkeypatch.setattr(reasons, "_FEW_FINDINGS", few)
+    star = Network([binary("hub", [0.3, 0.7]), *(copying(f"x{at}", "hub", 1 - 1e-9) for at in range(100))])
+    belief = star.explain("hub", {f"x{at}": at // 50 for at in range(100)}, state=0)
+    assert [step.decibans for step in belief.steps[1:]] == pytest.approx([90] * 50 + [-90] * 50)
+    assert belief["0"] == pytest.approx(0.3)
+
+
+@seeds
+def test_d_separation_agrees_with_networkx(seed):
+    network, random = hub_network(seed)[0], np.random.default_rng(seed)
+    graph = networkx.DiGraph(network.children)
+    for _ in range(10):
+        first, second, third, *known = random.permutation(network.variables)[
+            : random.integers(3, 10)
+        ].tolist()
+        expected = networkx.is_d_separator(graph, {first}, {second, third}, set(known))
+        assert network.d_separated(first, [second, third], known) == expected
 
 
 @seeds

@@ -152,6 +152,18 @@ def test_hidden_markov_models_of_every_size_equal_their_unrolling(size):
     assert model.most_likely_path(rows).log_probability == pytest.approx(best.log_probability)
 
 
+@pytest.mark.parametrize("form", [list, np.array, lambda cells: np.array(cells, np.uint8)[:, None]])
+def test_plain_observations_equal_a_frame(form):
+    model = DynamicNetwork.hidden_markov([0.4, 0.6], [[0.7, 0.3], [0.1, 0.9]], [[0.9, 0.1], [0.2, 0.8]])
+    frame = pl.DataFrame({"observation": [0, 1, 1, 0, 1], "id": [7, -2, 7, -2, 3]})
+    assert model.smooth(form([0, 1, 1, 0, 1])).to_dict() == model.smooth(frame.drop("id")).to_dict()
+    plain = {"observation": list("01101"), "id": frame["id"].to_numpy()}
+    expected = model.smooth(frame, sequence="id").array("state")
+    assert model.smooth(plain, sequence="id").array("state") == pytest.approx(expected)
+    with pytest.raises(DecibanError, match="row 2"):
+        model.smooth(form([0, 2]))
+
+
 def test_the_umbrella_world():
     world, days = umbrella(), ["umbrella", "umbrella", "none", "umbrella", "umbrella"]
     assert world.smooth(days[:2]).marginals["state"]["rain"] == pytest.approx([0.883, 0.883], abs=5e-4)

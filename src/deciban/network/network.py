@@ -18,7 +18,7 @@ from deciban.network.graph import children_of, d_connected
 from deciban.network.joint import JointTable, Names, as_names, full_joint
 from deciban.network.names import find
 from deciban.network.nodes import Floats, Node, check_distinct, checked, parents_first
-from deciban.network.reasons import impossible, weigh
+from deciban.network.reasons import impossible, likeliest, weigh
 from deciban.network.spec import read_spec
 from deciban.views import Block, Viewable
 
@@ -310,14 +310,9 @@ class Network(Viewable):
     ) -> Explanation:
         """The most probable explanation; or, with targets, their marginal MAP with the rest summed out."""
         network, states, log_scale = situation(self, given, soft, do)
-        unobserved = np.flatnonzero(states < 0).tolist()
-        wanted = self._indices(() if targets is None else targets) or unobserved
-        log_evidence = network.engine.log_total(states)
-        if log_evidence == -math.inf:
-            raise impossible(network, states)
-        log_best, best = network.engine.most_probable(states, wanted)
-        named = {self.variables[at]: self.nodes[at].states[best[at]] for at in wanted}
-        log_chance = min(0.0, log_best - log_evidence)
+        wanted = self._indices(() if targets is None else targets) or np.flatnonzero(states < 0).tolist()
+        log_evidence, log_chance, best = likeliest(network, states, wanted)
+        named = {self.variables[at]: self.nodes[at].states[one] for at, one in zip(wanted, best, strict=True)}
         return Explanation(named, math.exp(log_chance), log_chance, log_evidence + log_scale)
 
     def explain(

@@ -3,6 +3,7 @@
 import bisect
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,9 @@ from deciban.network.nodes import Floats
 if TYPE_CHECKING:
     from deciban.network.network import Network
 
-_FEW_FINDINGS = 6  # for which a query each is quicker than a tree of their own
+_FEW_FINDINGS = 12  # for which a query each is quicker than a tree of their own
+_FEW_COMBINATIONS = 32  # whose joint table is quicker than a second query for their best
+_FAINT = 1e-80  # a posterior below it may have lost digits to underflow
 
 
 class ImpossibleEvidence(DecibanError):
@@ -55,28 +58,47 @@ def impossible(network: "Network", states: States, where: str = "") -> Impossibl
     return ImpossibleEvidence(named, where)
 
 
-def _one_by_one(network: "Network", variables: Sequence[int], cases: States) -> Floats:
-    """`Engine.in_turn` by a query for each entry, in which the findings so far are cut out of the graph."""
-    logs = np.full(cases.shape, -math.inf)
-    for case, own in zip(cases.tolist(), logs, strict=True):
-        so_far, before = network.engine.blank(), 0.0
-        for turn, (variable, state) in enumerate(zip(variables, case, strict=True)):
-            if so_far[variable] not in (-1, state) or before == -math.inf:
-                break
-            so_far[variable] = state
-            after = network.engine.log_total(so_far)
-            own[turn], before = after - before, after
-    return logs
+def likeliest(network: "Network", states: States, wanted: Sequence[int]) -> tuple[float, float, list[int]]:
+    """log P(findings), and the log posterior and the states of the wanted variables' best combination."""
+    engine = network.engine
+    is_few = len(wanted) < 6 and math.prod(engine.sizes[at] for at in wanted) <= _FEW_COMBINATIONS
+    log_evidence, tables = engine.joints([wanted], states) if is_few else (engine.log_total(states), [])
+    if log_evidence == -math.inf:
+        raise impossible(network, states)
+    if is_few:
+        place = np.unravel_index(tables[0].argmax(), tables[0].shape)
+        return log_evidence, min(0.0, math.log(tables[0][place])), list(map(int, place))
+    log_best, best = engine.most_probable(states, wanted)
+    return log_evidence, min(0.0, log_best - log_evidence), best[wanted].tolist()
+
+
+def _one_by_one(network: "Network", target: int, states: States, order: Sequence[int]) -> Floats:
+    """`Engine.in_turn` by a query for each finding, in which those so far are cut out of the graph."""
+    engine = network.engine
+    span = slice(*engine.offsets[target : target + 2])
+    joint = np.full((len(order) + 2, span.stop - span.start), -math.inf)
+    joint[0] = 0
+    for count, (before, logs) in enumerate(pairwise(joint)):
+        case = _only(states, order[:count])
+        log_total, flat = engine.marginals(case, [target])
+        if log_total == -math.inf:
+            break
+        logs[:] = log_total + np.log(np.maximum(flat[span], _FAINT))
+        for state in np.flatnonzero(flat[span] <= _FAINT):
+            is_open = before[state] > -math.inf and target not in order[:count]
+            case[target] = state
+            logs[state] = engine.log_total(case) if is_open else -math.inf
+    steps: Floats = np.subtract(joint[1:], joint[:-1], out=joint[1:].copy(), where=joint[:-1] > -math.inf)
+    return steps.T
 
 
 def weigh(network: "Network", target: int, states: States, order: Sequence[int]) -> Belief:
     """A belief with a step a finding: log P(finding | the target's state, the findings before it)."""
     node, variables = network.nodes[target], [target, *order]
-    # A case for each state keeps the weights finite where a posterior would round to 0.
     cases = states[variables][None].repeat(len(node.states), axis=0)
     cases[:, 0] = np.arange(len(cases))
     logs = network.engine.in_turn(variables, cases) if len(order) > _FEW_FINDINGS else None
-    logs = _one_by_one(network, variables, cases) if logs is None else logs
+    logs = _one_by_one(network, target, states, order) if logs is None else logs
     if logs[:, -1].max() == -math.inf:
         raise impossible(network, states)
     weights = np.where(logs[:, :-1] > -math.inf, logs[:, 1:], 0).T.tolist()

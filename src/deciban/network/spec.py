@@ -32,6 +32,8 @@ def mapping(value: Any, what: str, keys: Sequence[str] = (), line: int = 0) -> M
 
 def read_names(value: Any, what: str, line: int) -> tuple[str, ...]:
     names = [value] if isinstance(value, str) else value
+    if type(names) in (list, tuple) and set(map(type, names)) == {str}:
+        return tuple(names)
     if not isinstance(names, Sequence) or any(isinstance(name, Mapping | list) for name in names):
         raise fault(f"Write {what} as a list of names, such as [a, b].", line)
     return tuple(map(str, names))
@@ -49,11 +51,17 @@ class NodeReader:
         self.line = line_of(entry)
         self.row_lines: Any = ()
         self.weights: Floats | None = None
+        self._codes: dict[str, dict[object, int]] = {}
 
     def place(self, variable: str, state: object) -> int:
-        return find(state, self.states[variable], "state", f"of {variable!r}")
+        if variable not in self._codes:
+            self._codes[variable] = {name: place for place, name in enumerate(self.states[variable])}
+        place = self._codes[variable].get(str(state))
+        return find(state, self.states[variable], "state", f"of {variable!r}") if place is None else place
 
     def chance(self, value: Any) -> float:
+        if type(value) is float and 0 <= value <= 1:
+            return value
         if not isinstance(value, str) and not hasattr(value, "__float__"):
             raise DecibanError(f"A probability of {self.name!r} is not a number. Write one such as 0.25.")
         return float(as_probability(value, f"A probability of {self.name!r}"))
@@ -74,6 +82,8 @@ class NodeReader:
 
     def row(self, given: Any, rest: int | None = None) -> Floats:
         """A certain state, a list in the states' order, or a mapping. One state may be left the rest."""
+        if isinstance(given, dict) and tuple(given) == self.own:
+            return np.array([self.chance(value) for value in given.values()])
         row = np.zeros(len(self.own))
         if isinstance(given, Mapping):
             places = [self.place(self.name, state) for state in given]
@@ -90,9 +100,28 @@ class NodeReader:
             row[self.place(self.name, given)] = 1
         return row
 
+    def _rows_in_order(self, rows: Sequence[Any], parents: tuple[str, ...], count: int) -> Floats | None:
+        """The usual table, and the quickest to read: each row once, in order, and spelt as declared."""
+        cases = itertools.product(*[self.states[parent] for parent in parents])
+        if len(rows) != count or not all(
+            isinstance(row, dict)
+            and row.keys() == {"when", "then"}
+            and row["when"] == dict(zip(parents, case, strict=True))
+            for row, case in zip(rows, cases, strict=True)
+        ):
+            return None
+        table, self.row_lines = [], []
+        for row in rows:
+            self.line = line_of(row) or self.line
+            self.row_lines.append(self.line)
+            table.append(self.row(row["then"]))
+        return np.array(table)
+
     def rows(self, rows: Any, parents: tuple[str, ...], shape: tuple[int, ...]) -> Floats:
         if not isinstance(rows, list | tuple):
             raise DecibanError(f"Write the rows of {self.name!r} as a list of {{when: …, then: …}}.")
+        if (usual := self._rows_in_order(rows, parents, math.prod(shape[:-1]))) is not None:
+            return usual.reshape(shape)
         table, uses, lines = np.zeros(shape), np.zeros(shape[:-1], int), np.zeros(shape[:-1], int)
         if sum(map(_is_otherwise, rows)) > 1:
             raise DecibanError(f"{self.name!r} has two `otherwise` rows. Remove one.")
@@ -140,6 +169,12 @@ class NodeReader:
         return noisy_max(effect(gate["leak"]) if "leak" in gate else nothing[0], causes)[..., levels]
 
     def node(self) -> Node:
+        try:
+            return self._node()
+        except DecibanError as error:
+            raise (error if str(error).startswith("Line ") else fault(error, self.line)) from None
+
+    def _node(self) -> Node:
         chosen = [key for key in _DEFINITIONS if key in self.entry]
         if len(chosen) != 1:
             raise DecibanError(f"{self.name!r} needs exactly one of {listing(_DEFINITIONS)}.")
@@ -176,11 +211,4 @@ def read_spec(spec: Mapping[Any, Any]) -> list[Node]:
         named = entry.get("probabilities")
         listed = entry.get("states", list(named) if isinstance(named, Mapping) else None)
         states[str(name)] = read_names(listed, f"the `states` of {name!r}", line_of(entry))
-    nodes = []
-    for name, entry in spec.items():
-        reader = NodeReader(str(name), entry, states)
-        try:
-            nodes.append(reader.node())
-        except DecibanError as error:
-            raise (error if str(error).startswith("Line ") else fault(error, reader.line)) from None
-    return nodes
+    return [NodeReader(str(name), entry, states).node() for name, entry in spec.items()]

@@ -6,6 +6,7 @@ prize of its own, a huge penalty on one option costs the other amounts none of t
 """
 
 import math
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -68,18 +69,23 @@ def _weighted(nodes: Sequence[Node]) -> list[Node]:
     return [node._replace(table=node.table * weights.get(name, 1.0)) for name, node in utilities.items()]
 
 
-def _as_chance(utility: Node, states: Mapping[str, Sequence[str]]) -> tuple[Node, Floats]:
+def _as_chance(utility: Node, states: dict[str, tuple[str, ...]]) -> tuple[Node, Floats]:
     """A utility as a variable, and the amounts that its states stand for."""
     name, amounts = utility.name, np.ravel(utility.table)
-    needed = math.prod(table_shape(name, utility.parents, {**states, name: _LEVELS}, utility.line)[:-1])
+    needed = math.prod(
+        table_shape(name, utility.parents, ChainMap({name: _LEVELS}, states), utility.line)[:-1]
+    )
     if len(amounts) != needed:
         raise fault(f"{name!r} has {len(amounts):,} amounts. Its parents call for {needed:,}.", utility.line)
-    if not (abs(amounts) <= LARGEST_AMOUNT).all():
+    least, most = float(amounts.min()), float(amounts.max())
+    if not -LARGEST_AMOUNT <= least <= most <= LARGEST_AMOUNT:
         raise fault(f"{name!r} holds an amount beyond ±{LARGEST_AMOUNT:g}. Use a smaller one.", utility.line)
-    loss, gain = max(-amounts.min(), 0) or 1, max(amounts.max(), 0) or 1
-    losing, gaining = np.maximum(-amounts, 0) / loss, np.maximum(amounts, 0) / gain
-    table = np.stack([losing, 1 - losing - gaining, gaining], axis=1).ravel()
-    return Node(name, _LEVELS, utility.parents, table, "chance", utility.line), np.array([-loss, 0.0, gain])
+    loss, gain = max(-least, 0) or 1, max(most, 0) or 1
+    table = np.maximum(amounts[:, None] / [-loss, math.inf, gain], 0)
+    table[:, 1] = 1 - table[:, 0] - table[:, 2]
+    return Node(name, _LEVELS, utility.parents, table.ravel(), "chance", utility.line), np.array(
+        [-loss, 0.0, gain]
+    )
 
 
 def _at_random(decision: Node) -> Node:

@@ -1,12 +1,12 @@
 """An influence diagram's nodes from plain mappings, as typed in Python or in YAML."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from deciban.belief.typed import as_number
-from deciban.errors import DecibanError
 from deciban.network.nodes import Floats, Node, check_distinct, fault
 from deciban.network.spec import NodeReader, line_of, mapping, read_names, read_spec
 
@@ -27,17 +27,13 @@ def _decision(name: str, entry: Any, line: int) -> Node:
     return Node(name, options, knows, np.empty(0), "decision", line_of(entry))
 
 
-def _utility(name: str, entry: Any, states: Mapping[str, tuple[str, ...]], line: int) -> Node:
+def _utility(name: str, entry: Any, states: dict[str, tuple[str, ...]], line: int) -> Node:
     mapping(entry, f"the utility {name!r}", ("parents", "rows", "function"), line)
     if ("rows" in entry) == ("function" in entry):
         raise fault(
             f"The utility {name!r} needs its `parents`, and `rows` that give amounts.", line_of(entry)
         )
-    reader = _UtilityReader(name, entry, {**states, name: ("amount",)})
-    try:
-        node = reader.node()
-    except DecibanError as error:
-        raise (error if str(error).startswith("Line ") else fault(error, reader.line)) from None
+    node = _UtilityReader(name, entry, ChainMap({name: ("amount",)}, states)).node()
     return Node(name, (), node.parents, node.table.ravel(), "utility", line_of(entry))
 
 

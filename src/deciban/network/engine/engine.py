@@ -32,6 +32,7 @@ MEMORY_LIMIT = 4 * 2**30
 
 _SAFE_TOTAL = 1e-200  # above it, nothing that underflowed can have mattered
 _FEW_CELLS, _FEW_FACTORS = 1024, 24  # of a joint table that is quicker to write out than to plan for
+_COST_OF_LOGS = 10  # of an entry, against one in plain probabilities
 _LANES = 32  # cases side by side
 _LANES_MEMORY = 2**27
 _BLOCK_ENTRIES = 2**21  # of answers that are held at once while they are summed
@@ -279,19 +280,23 @@ class Engine:
     def in_turn(self, variables: Sequence[int], cases: Ints) -> Floats | None:
         """For each case's states of the variables, log P(each | those before it), as (case, variable).
 
-        That is -inf from the first impossible one on. None if one tree for all would cost too much.
+        That is -inf from the first impossible one on. None if a query for each would be quicker.
         """
         question = sketch(
             self._singles, self._conditionals, self._none, self._blank, self._mask(variables), self._none, 1
         )
-        if question.buckets.entries > self._planning_cost / 2 or question.memory > self.memory_limit:
+        if question.memory > min(self.memory_limit / 2, _LANES_MEMORY):
             return None
-        plan = make_plan(question, self.memory_limit)
+        plan, entries = make_plan(question, self.memory_limit), question.buckets.entries
+        largest = plan.table[:, SIZE].max()
+        walking = _COST_OF_LOGS * len(cases) * (entries + largest * len(variables))
+        if walking > self._planning_cost * len(variables):
+            return None
         sizes, owners = self._singles.sizes, plan.buckets.members[plan.buckets.starts[:-1]]
         buckets, message_sizes = np.zeros(len(sizes), np.int64), plan.table[:-1, SIZE] // sizes[owners]
         buckets[owners] = np.arange(len(owners))
         tree = plan.links[len(question.used) :], plan.maps, plan.table[:, PARENT].copy(), message_sizes
-        collected, scratch = self._run_logs(plan)[1], np.empty(2 * plan.table[:, SIZE].max())
+        collected, scratch = self._run_logs(plan)[1], np.empty(2 * largest)
         logs, path = np.full(cases.shape, -math.inf), np.empty(len(owners), np.int64)
         for case, own in zip(cases, logs, strict=True):
             findings = np.stack([buckets[variables], sizes[variables], case], axis=1)
