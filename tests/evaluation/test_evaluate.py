@@ -44,7 +44,9 @@ def test_figures_are_scikit_learns(model, weighted):
     assert found.accuracy == pytest.approx(metrics.accuracy_score(labels, said, **given))
     assert found.log_loss == pytest.approx(metrics.log_loss(labels, model.predict_proba(rows), **given))
     assert found.macro_f1 == pytest.approx(metrics.f1_score(labels, said, average="macro", **given))
-    precision, recall, _, support = metrics.precision_recall_fscore_support(labels, said, **given)
+    precision, recall, _, support = metrics.precision_recall_fscore_support(
+        labels, said, average=None, **given
+    )
     ours = [(score.precision, score.recall, score.rows) for score in found.classes.values()]
     assert np.allclose(ours, np.stack([precision, recall, support], axis=1))
     matrix = metrics.confusion_matrix(labels, said, **given)

@@ -18,6 +18,8 @@ from deciban.tables import (
     infer_as,
     infer_type,
 )
+from deciban.tables.cells import convert_as
+from deciban.tables.numbers import parse_numbers
 
 
 def column(*cells):
@@ -208,3 +210,35 @@ def test_known_spellings_win_and_stay_apart():
     assert spellings.note("label") is None
     spellings.add(cells)
     assert spellings.apply(cells).to_list() == ["Spam", "Spam", "a", "A"]
+
+
+SPELT = st.sampled_from(["1", "1.5", "1,5", "1,234", "1.234,50", ".5", "-3", "nan", "inf", "1e999", "N/A"])
+AMOUNTS = st.builds(
+    "{}{}{}".format, st.sampled_from(["", "$", "$", "kr", "kr."]), SPELT, st.sampled_from(["", " €"])
+)
+
+
+@given(st.lists(AMOUNTS, min_size=2, max_size=3), st.sampled_from(".,"))
+def test_a_cell_is_read_alike_whichever_cell_comes_first(cells, decimal):
+    together = parse_numbers(column(*cells), decimal).to_list()
+    assert repr(together) == repr(parse_numbers(column("1%", *cells), decimal).to_list()[1:])
+
+
+@given(st.lists(st.none() | AMOUNTS, min_size=1, max_size=3), st.sampled_from([None, ".", ","]))
+def test_reading_once_is_inferring_and_then_converting(cells, decimal):
+    cells, known = column(*cells), CellType("number", decimal=decimal)
+
+    def outcome(read):
+        try:
+            return read().to_list()
+        except DecibanError as error:
+            return str(error)
+
+    twice = outcome(lambda: convert(cells, infer_as(cells, "number", known=known)))
+    assert outcome(lambda: convert_as(cells, "number", ReadOptions(), known, "")) == twice
+
+
+def test_fractions_of_a_second_may_have_one_length_or_several():
+    for fractions in (["123", "500"], ["123", "5"]):
+        cells = column(*(f"2024-01-02 03:04:05.{fraction}" for fraction in fractions))
+        assert convert(cells, infer_type(cells)).dt.microsecond().to_list() == [123_000, 500_000]

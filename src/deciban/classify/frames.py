@@ -14,7 +14,8 @@ from deciban.classify.plain import number_cells, read_plain, typed_numbers
 from deciban.classify.rows import Cells, Rows
 from deciban.classify.strings import Strings
 from deciban.errors import DecibanError, listing, unknown_name
-from deciban.tables import CellType, ReadOptions, as_text, convert, infer_as, infer_type, match_columns
+from deciban.tables import CellType, ReadOptions, as_text, convert, infer_type, match_columns
+from deciban.tables.cells import convert_as
 from deciban.tables.frames import as_columns, as_frame, as_series
 from deciban.tables.names import Where, row_name
 from deciban.threads import map_threads
@@ -95,7 +96,7 @@ class Piece:
         if column.role not in ("number", "date"):
             return Strings.of_series(series, _as_truths if column.role == "boolean" else as_text)
         try:
-            values = convert(series, infer_as(series, column.role, self.options, column.spelling), self.where)
+            values = convert_as(series, column.role, self.options, column.spelling, self.where)
         except DecibanError as error:
             raise _with_role_cure(error, series.name) from None
         return values.cast(pl.Int64).to_numpy() / 1e6 if column.role == "date" else values.to_numpy()

@@ -22,6 +22,7 @@ _VALUES_A_SLIP = 12
 _PEEK = 12
 _CLUE_CELLS = 20_000
 _EXACT_INTEGERS = 2**63
+_LEADING_ZERO = "^[-+]?0[0-9]"
 
 
 def infer_type(series: pl.Series, options: ReadOptions = AUTOMATIC) -> CellType:
@@ -38,7 +39,7 @@ def infer_type(series: pl.Series, options: ReadOptions = AUTOMATIC) -> CellType:
     text = text.cast(pl.String).drop_nulls()
     peek = _present(text.head(_PEEK).to_list())
     words = sum(not numbers.could_be_number(cell) for cell in peek)
-    if words <= (len(peek) > 1) and (found := _as_numbers(text, options)):
+    if words <= (len(peek) > 1) and (found := _as_numbers(text, peek, options)):
         return found
     if all(cell.lower() in _TRUTHS for cell in peek):
         cells = _tidy(text.unique()).drop_nulls()
@@ -57,17 +58,41 @@ def infer_as(
     >>> infer_as(pl.Series(["01/02/2024"]), "date", known=CellType("date", date_order="dmy")).date_order
     'dmy'
     """
+    return _read_as(series, kind, options, known)[0]
+
+
+def convert_as(
+    series: pl.Series, kind: Kind, options: ReadOptions, known: CellType | None, where: Where
+) -> pl.Series:
+    """`convert` by the type that `infer_as` finds, reading the cells only once."""
+    cell_type, values = _read_as(series, kind, options, known)
+    return convert(series, cell_type, where) if values is None else values.alias(series.name)
+
+
+def _read_as(
+    series: pl.Series, kind: Kind, options: ReadOptions, known: CellType | None
+) -> tuple[CellType, pl.Series | None]:
+    """The type, and the values if finding it has read them all."""
     if kind not in ("empty", "string", *_DTYPES):
         raise unknown_name("kind of cell", kind, ["string", *_DTYPES])
+    if kind not in ("number", "date"):
+        return CellType(kind), None
     known = known or CellType(kind)
-    cells = _tidy(series.cast(pl.String)) if kind in ("number", "date") and _is_text(series) else None
+    decimal = options.decimal or known.decimal if kind == "number" else None
+    if not _is_text(series):
+        order = options.date_order or known.date_order if kind == "date" else None
+        return CellType(kind, decimal=decimal, date_order=order), None
+    if kind == "number" and (values := _clean_numbers(series, decimal)) is not None:
+        return CellType(kind, decimal=decimal), values
+    cells, order = _tidy(series.cast(pl.String)), None
     if kind == "number":
-        decimal = options.decimal or known.decimal
-        return CellType(kind, decimal=decimal if cells is None else _read_numbers(cells, decimal)[0])
-    if kind == "date":
-        order = options.date_order or (cells is not None and dates.customary_order(cells)) or known.date_order
-        return CellType(kind, date_order=order if cells is None else _read_dates(cells, order)[0])
-    return CellType(kind)
+        decimal, values = _read_numbers(cells, decimal)
+    else:
+        order, values = _read_dates(
+            cells, options.date_order or dates.customary_order(cells) or known.date_order
+        )
+    complete = values.null_count() == cells.null_count()
+    return CellType(kind, decimal=decimal, date_order=order), values if complete else None
 
 
 def convert(series: pl.Series, cell_type: CellType, where: Where = "") -> pl.Series:
@@ -86,11 +111,8 @@ def convert(series: pl.Series, cell_type: CellType, where: Where = "") -> pl.Ser
         return pl.Series(series.name, dtype=_DTYPES[kind]).extend_constant(None, len(series))
     if own_kind == kind or (own_kind, kind) == ("boolean", "number"):
         return _typed(series, kind)
-    if kind == "number" and series.dtype == pl.String and cell_type.decimal:
-        values = numbers.parse_numbers(series, cell_type.decimal)
-        failed = series.filter(values.is_null()) if values.null_count() > series.null_count() else None
-        if failed is None or not _tidy(failed).count():
-            return values.fill_nan(None)
+    if kind == "number" and (values := _clean_numbers(series, cell_type.decimal)) is not None:
+        return values
     cells = _tidy(series if series.dtype == pl.String else as_text(series))
     if kind == "boolean":
         values = cells.str.to_lowercase().replace_strict(_LOOSE_TRUTHS, default=None, return_dtype=pl.Boolean)
@@ -197,10 +219,24 @@ def _spelling(cell_type: CellType) -> str:
     return f", or one in the order {cell_type.date_order}" if cell_type.date_order else ""
 
 
-def _as_numbers(text: pl.Series, options: ReadOptions) -> CellType | None:
+def _clean_numbers(text: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The quick way, if each cell is a gap or a number as it stands. With no `decimal`, none may show one."""
+    if text.dtype != pl.String or (not decimal and text.str.contains("[.,．，]").any()):
+        return None
+    values = numbers.parse_numbers(text, decimal or ".")
+    if values.null_count() > text.null_count() and _tidy(text.filter(values.is_null())).count():
+        return None
+    return values.fill_nan(None) if values.is_nan().any() else values
+
+
+def _as_numbers(text: pl.Series, peek: list[str], options: ReadOptions) -> CellType | None:
+    if len(marks := numbers.decimal_clue(peek)) == 1:  # the first cells show the mark, and the rest may agree
+        mark = marks.pop()
+        if numbers.is_number(text, mark).all():
+            return None if text.str.contains(_LEADING_ZERO).any() else CellType("number", decimal=mark)
     values = text.cast(pl.Float64, strict=False)
     cells = _tidy(text).drop_nulls() if values.has_nulls() else text
-    if cells.str.contains("^[-+]?0[0-9]").any() or not cells.str.contains("[0-9０-９]").any():
+    if cells.str.contains(_LEADING_ZERO).any() or not cells.str.contains("[0-9０-９]").any():
         return None
     if values.has_nulls():
         misfits = {mark: ~numbers.is_number(cells, mark) for mark in ".,"}

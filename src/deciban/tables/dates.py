@@ -48,6 +48,7 @@ _CLOCK_PARTS = {"minute": "%H:%M", "second": ":%S", "fraction": "%.f", "utc": "Z
 _FIELDS = {"dmy": ("%d", "%m", "%Y"), "mdy": ("%m", "%d", "%Y")}
 _YEAR_1000 = -30_610_224_000_000_000  # in microseconds; Polars takes 24 for the year 24
 _TRIAL = 50
+_STOPPED = r"^[^0-9]*[0-9]{1,2}\."
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}(?: .*)?")
 
 
@@ -72,15 +73,22 @@ def parse_uniform(cells: pl.Series, orders: Sequence[str]) -> dict[str, pl.Serie
         return None
     clock = "".join(form for part, form in _CLOCK_PARTS.items() if found[part])
     clock = (found["gap"] or "") + clock
+    # Polars reads a stated number of digits six times as fast.
+    if (digits := len(found["fraction"] or "") - 1) in (
+        3,
+        6,
+        9,
+    ) and cells.str.len_bytes().drop_nulls().n_unique() == 1:
+        clock = clock.replace("%.f", f".%{digits}f")
     if found["mark"]:
         forms = {order: found["mark"].join(_FIELDS[order]) + clock for order in orders if order in _FIELDS}
     else:
         forms = dict.fromkeys(orders, (found["iso"] or "").join(["%Y", "%m", "%d"]) + clock)
-    # A form that fails is slow, so each is tried on a few cells first.
+    # A form that fails is slow, so day and month are tried on a few cells first.
     read = {
         form: _parse_all(cells, form)
         for form in set(forms.values())
-        if _parse_all(cells.head(_TRIAL), form) is not None
+        if not found["mark"] or _parse_all(cells.head(_TRIAL), form) is not None
     }
     if all(moments is None for moments in read.values()):
         return None
@@ -111,7 +119,8 @@ def possible_orders(parts: pl.DataFrame) -> tuple[str, ...]:
 
 def customary_order(cells: pl.Series) -> str | None:
     """Dates written with full stops, as 31.12.2024, have the day first wherever that is the custom."""
-    return "dmy" if cells.count() and cells.str.contains(r"^[^0-9]*[0-9]{1,2}\.").all() else None
+    first = re.match(_STOPPED, str(cells.first(ignore_nulls=True)))
+    return "dmy" if first and cells.str.contains(_STOPPED).all() else None
 
 
 def assemble(parts: pl.DataFrame, order: str) -> pl.Series:

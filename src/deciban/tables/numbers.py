@@ -11,6 +11,7 @@ _CURRENCY = rf"(?:(?:US|R|C|A|NZ|HK)?\$|[€£¥₹₩₽₺₪₫₴฿￥]|{_C
 _GAP = "[ \xa0\u202f\u2009]"
 _FULL_WIDTH = dict(zip("０１２３４５６７８９．，－＋％", "0123456789.,-+%", strict=True))
 _ADORNMENTS = ascii_letters + "łč$€£¥₹₩₽₺₪₫₴฿￥%()-+−– \xa0\u202f\u2009"
+_GROUPING = " \xa0\u202f\u2009'’"
 _SIGN = "[-+−–]"
 
 
@@ -31,10 +32,12 @@ def _pattern(decimal: str) -> str:
 PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 #: A number that is a thousand times larger under one decimal mark than under the other.
 TWO_WAY = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
+_AFFIXED = re.compile(rf"(?P<before>{_CURRENCY}{_GAP}?(?<!kr))?-?[0-9][0-9.,]*(?P<after>{_GAP}?{_CURRENCY})?")
 _ROUGHLY = re.compile(r"\D{0,6}\d[-+−–\d.,．，'’\seE]*\D{0,6}|[-+]?inf(?:inity)?", re.I)
 SHOWS_MARK = {
     ".": re.compile(
-        r"[^0-9]{0,4}(?:[0-9]*\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9][0-9,' ]{3,})\.[0-9]+)[^0-9]{0,4}"
+        r"[^0-9]{0,4}(?:[0-9]*(?<![rs])\.(?:[0-9]{1,2}|[0-9]{4,})"  # not the stop in "Rs.12"
+        r"|(?:0|[0-9][0-9,' ]{3,})\.[0-9]+)[^0-9]{0,4}"
     ),
     ",": re.compile(
         r"[^0-9]{0,4}(?:[0-9]*,(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9][0-9.' ]{3,}),[0-9]+)[^0-9]{0,4}"
@@ -59,16 +62,27 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     >>> parse_numbers(pl.Series(["1.234,5 €", "−7", "12,5%", "1.5"]), ",").to_list()
     [1234.5, -7.0, 0.125, None]
     """
-    # A cell with a point and no comma would pass for plain, so it is left for the full pattern.
-    pointed = decimal == "," and cells.str.contains(".", literal=True).any()
-    plain = cells if decimal == "." else cells.str.replace(",", ".", literal=True)
-    values = plain.cast(pl.Float64, strict=False)
-    if pointed:
-        values = values.set(cells.str.contains(".", literal=True).fill_null(False), None)
+    plain, affixed = cells, _AFFIXED.fullmatch(str(cells.first(ignore_nulls=True)))
+    if affixed and affixed["before"]:  # most columns repeat one currency throughout
+        plain = plain.str.strip_prefix(affixed["before"])
+    if affixed and affixed["after"]:
+        plain = plain.str.strip_suffix(affixed["after"])
+    values = _parse_plain(plain, decimal)
+    if plain is not cells and not values.is_finite().all():  # "$nan" is no number
+        values = _parse_plain(cells, decimal)
     if values.null_count() == cells.null_count():
         return values
     rows = (values.is_null() & cells.is_not_null()).arg_true()
     return values.scatter(rows, _parse_adorned(cells.gather(rows), decimal))
+
+
+def _parse_plain(cells: pl.Series, decimal: str) -> pl.Series:
+    if decimal == ".":
+        return cells.cast(pl.Float64, strict=False)
+    values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    # A cell with a point and no comma would pass for plain, so it is left for the full pattern.
+    pointed = cells.str.contains(".", literal=True)
+    return values.set(pointed.fill_null(False), None) if pointed.any() else values
 
 
 def is_number(cells: pl.Series, decimal: str) -> pl.Series:
@@ -84,10 +98,11 @@ def _parse_adorned(cells: pl.Series, decimal: str) -> pl.Series:
     # Each step runs only if some cell needs it: a column seldom needs more than two.
     if cells.str.contains(r"[０-９]|[a-zA-Z]\.|[0-9][eE][−–]").any():
         cells = cells.str.replace_many(_FULL_WIDTH | {"kr.": "", "Fr.": "", "Rs.": "", "−": "-", "–": "-"})
-    digits = cells.str.strip_chars(_ADORNMENTS)
-    for mark in ["." if decimal == "," else ",", *" \xa0\u202f\u2009'’"]:
-        if digits.str.contains(mark, literal=True).any():
-            digits = digits.str.replace_all(mark, "", literal=True)
+    digits = cells.str.strip_chars(_ADORNMENTS).str.replace_all(
+        "." if decimal == "," else ",", "", literal=True
+    )
+    if digits.str.contains(f"[{_GROUPING}]").any():
+        digits = digits.str.replace_many(list(_GROUPING), [""] * len(_GROUPING))
     if decimal == ",":
         digits = digits.str.replace(",", ".", literal=True)
     size = digits.cast(pl.Float64, strict=False)
