@@ -1,7 +1,7 @@
 """Learning networks against pyAgrum and pgmpy: python -m benchmarks.learning [PART…] [NETWORK…]
 
-Parts: tables, em, structure; and, only when named, the slow pgmpy-structure and miic. Ours and pgmpy start
-from a pandas frame of categoricals. pyAgrum reads a CSV file that was written beforehand, which is
+Parts: tables, em, structure, wide; and, only when named, the slow pgmpy-structure and miic. Ours and pgmpy
+start from a pandas frame of categoricals. pyAgrum reads a CSV file that was written beforehand, which is
 quicker than handing it the frame.
 """
 
@@ -19,6 +19,7 @@ import polars as pl
 import pyagrum as gum
 
 import deciban as db
+from benchmarks.network_shapes import Case, dense
 from benchmarks.timing import best_time, data_folder, report
 from tests.network.equivalence import distance
 
@@ -115,6 +116,22 @@ def miic(name):
     _against(name, "pyAgrum MIIC", functools.partial(_pyagrum_parents, name, True))
 
 
+def wide(columns):
+    """Arcs from 2,000 rows of a random network with two parents a variable."""
+    frame = db.Network(Case(*dense(columns, 2), SCRATCH.name).nodes).sample(2000)
+    frame.write_csv(path := str(Path(SCRATCH.name) / "wide.csv"))
+    db.Network.from_records(frame[:50, :5])  # loads the kernels
+
+    def theirs():
+        learner = gum.BNLearner(path)
+        learner.useGreedyHillClimbing()
+        learner.useScoreBIC()
+        learner.learnBN()
+
+    ours = once(lambda: db.Network.from_records(path))[0]
+    report(f"{columns} columns, arcs", ours, "pyAgrum hill climbing", once(theirs)[0])
+
+
 def pgmpy_structure(name):
     from pgmpy.causal_discovery import HillClimbSearch
 
@@ -133,12 +150,19 @@ def pgmpy_structure(name):
     _against(name, "pgmpy hill climbing", job)
 
 
-PARTS = {"tables": tables, "em": em, "structure": structure, "miic": miic, "pgmpy-structure": pgmpy_structure}
+PARTS = {
+    "tables": tables,
+    "em": em,
+    "structure": structure,
+    "wide": wide,
+    "miic": miic,
+    "pgmpy-structure": pgmpy_structure,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     names = [word for word in sys.argv[1:] if word not in PARTS] or ["alarm", "insurance", "hepar2"]
-    for part in [word for word in sys.argv[1:] if word in PARTS] or ["tables", "em", "structure"]:
-        for name in names:
+    for part in [word for word in sys.argv[1:] if word in PARTS] or ["tables", "em", "structure", "wide"]:
+        for name in (50, 200) if part == "wide" else names:
             PARTS[part](name)

@@ -1,5 +1,6 @@
-"""Tracking against hmmlearn, and decisions against pyAgrum. Parts: markov, sizes, decisions."""
+"""Tracking against hmmlearn, and decisions against pyAgrum. Parts: markov, sizes, short, decisions."""
 
+import functools
 import gzip
 import logging
 import sys
@@ -14,10 +15,8 @@ from deciban.network import Network
 from deciban.network.decisions import InfluenceDiagram, next_tests
 from deciban.network.temporal import DynamicNetwork
 
-ITERATIONS = 2
 
-
-def compare_markov(states, symbols, steps, modes=("scaling", "log")):
+def compare_markov(states, symbols, steps, modes=("scaling", "log"), sequences=1, iterations=2):
     from hmmlearn.hmm import CategoricalHMM
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -27,33 +26,48 @@ def compare_markov(states, symbols, steps, modes=("scaling", "log")):
         random.dirichlet(np.ones(size), rows)
         for size, rows in ((states, ()), (states, states), (symbols, states))
     ]
-    seen = random.integers(symbols, size=steps)
+    seen = random.integers(symbols, size=sequences * steps)
     ours, column = DynamicNetwork.hidden_markov(*tables), seen[:, None]
+    lengths, apart, label = None, {}, f"{states} states, {symbols} symbols, {steps:,} steps"
+    if sequences > 1:
+        seen = {"observation": seen, "id": np.arange(sequences).repeat(steps)}
+        lengths, apart, label = [steps] * sequences, {"sequence": "id"}, f"{label} × {sequences:,} sequences"
 
     def theirs(mode):
-        model = CategoricalHMM(states, n_iter=ITERATIONS, tol=0, init_params="", implementation=mode)
+        model = CategoricalHMM(states, n_iter=iterations, tol=0, init_params="", implementation=mode)
         model.startprob_, model.transmat_, model.emissionprob_ = tables
         model.n_features = symbols
         return model
 
     jobs = {
-        "log evidence": (lambda: ours.log_evidence(seen), lambda model: model.score(column)),
-        "smoothing": (lambda: ours.smooth(seen).array("state"), lambda model: model.predict_proba(column)),
-        "most likely path": (
-            lambda: ours.most_likely_path(seen).log_joint,
-            lambda model: model.decode(column)[0],
+        "log evidence": (
+            lambda: ours.log_evidence(seen, **apart),
+            lambda model: model.score(column, lengths),
         ),
-        f"{ITERATIONS} EM iterations": (
-            lambda: ours.learn(seen, row_weight=0, iterations=ITERATIONS).nodes[2].table,
-            lambda model: model.fit(column).transmat_,
+        "smoothing": (
+            lambda: ours.smooth(seen, **apart).array("state"),
+            lambda model: model.predict_proba(column, lengths),
+        ),
+        "most likely path": (
+            lambda: ours.most_likely_path(seen, **apart).log_joint,
+            lambda model: model.decode(column, lengths)[0],
         ),
     }
+    if iterations > 2:
+        jobs.clear()
+    learn = functools.partial(ours.learn, seen, row_weight=0, **apart)
+    jobs[f"{iterations} EM iterations"] = (
+        lambda: learn(iterations=iterations).nodes[2].table,
+        lambda model: model.fit(column, lengths).transmat_,
+    )
     for name, (job, peer_job) in jobs.items():
-        np.testing.assert_allclose(job(), peer_job(theirs("scaling")), rtol=1e-7, atol=1e-9)
-        times = {mode: best_time(lambda: peer_job(theirs(mode)), budget=1) for mode in modes}  # noqa: B023
+        if iterations == 2:  # our third iteration is a leap
+            np.testing.assert_allclose(job(), peer_job(theirs("scaling")), rtol=1e-7, atol=1e-9)
+        elif learn(iterations=iterations).report.iterations < iterations:
+            raise ValueError("EM converged early, so the times would not compare.")
+        times = {mode: best_time(lambda: peer_job(theirs(mode)), 20, 1) for mode in modes}  # noqa: B023
         mode = min(times, key=times.get)
-        label = f"{states} states, {symbols} symbols, {steps:,} steps: {name}"
-        report(label, best_time(job, budget=1), f"hmmlearn, {mode}", times[mode])
+        report(f"{label}: {name}", best_time(job, 20, 1), f"hmmlearn, {mode}", times[mode])
 
 
 def markov():
@@ -64,7 +78,12 @@ def sizes():
     compare_markov(2, 4, 1_000_000)
     compare_markov(45, 5000, 50_000, ["scaling"])
     compare_markov(300, 50, 3_000, ["scaling"])
+
+
+def short():
     compare_markov(8, 16, 100)
+    compare_markov(8, 16, 100, iterations=20)
+    compare_markov(8, 16, 20, sequences=5000)
 
 
 def compare_ranking(name, target):
@@ -125,6 +144,6 @@ def decisions():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (markov, sizes, decisions)}
+    parts = {part.__name__: part for part in (markov, sizes, short, decisions)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from deciban import DecibanError
 from deciban.network import ImpossibleEvidence, JointTable, Network, TooLarge, reasons
-from deciban.network.engine import engine
+from deciban.network.engine import direct, walk
 from deciban.network.findings import encode
 from tests.network.builders import CAR, DENTIST, binary, copying, hub_network, random_network, xor_network
 
@@ -24,7 +24,7 @@ seeds = for_all(st.integers(0, 10**6))
 @pytest.mark.parametrize(("build", "few"), [(random_network, 1024), (random_network, 0), (hub_network, 0)])
 @seeds
 def test_answers_equal_enumeration(build, few, seed):
-    with patch.object(engine, "_FEW_CELLS", few), patch.object(reasons, "_FEW_COMBINATIONS", few):
+    with patch.object(direct, "_FEW_CELLS", few), patch.object(reasons, "_FEW_COMBINATIONS", few):
         check_against_enumeration(*build(seed))
 
 
@@ -62,7 +62,7 @@ def with_zeros(network):
 @pytest.mark.parametrize("seed", range(12))
 def test_each_reason_is_a_likelihood_given_those_before_it(build, few, seed, monkeypatch):
     monkeypatch.setattr(reasons, "_FEW_FINDINGS", few)
-    monkeypatch.setattr(engine, "_COST_OF_LOGS", 0)
+    monkeypatch.setattr(walk, "_COST_OF_LOGS", 0)
     network = with_zeros(build(seed)[0])
     case, full = network.sample(1, seed=seed).row(0, named=True), network.enumerate()
     order = np.random.default_rng(seed).permutation(network.variables)[:6].tolist()
@@ -143,6 +143,13 @@ def test_a_joint_table_given_by_name():
     assert joint.probability({"a": "x"}, {"b": "v"}) == pytest.approx(1 / 3)
     with pytest.raises(DecibanError, match=r"sums to 0\.5"):
         JointTable({"a": "xy"}, [0.2, 0.3])
+
+
+def test_a_network_shows_its_summary_and_a_large_joint_its_likeliest_rows():
+    network = Network([binary(f"x{at}", [0.1, 0.9]) for at in range(11)])
+    assert str(network) == str(network.summary()) and "x10" in network._repr_html_()
+    table, note = network.enumerate().view()
+    assert len(table.rows) == 1000 and table.rows[-1][:11] == ["1"] * 11 and "of 2,048" in note.text
 
 
 def test_a_state_spelt_in_two_ways_is_not_dropped():

@@ -164,6 +164,15 @@ def test_plain_observations_equal_a_frame(form):
         model.smooth(form([0, 2]))
 
 
+def test_a_network_and_its_tracker_show_themselves():
+    world = umbrella()
+    tracker = world.tracker()
+    tracker.update({"observation": "umbrella"})
+    assert "previous state" in world._repr_html_() and world.to_dict()["parents"]["state"] == []
+    assert tracker.to_dict() == {"steps": 1, "log_evidence": pytest.approx(math.log(0.55))}
+    assert "-0.59" in str(tracker).replace("−", "-")
+
+
 def test_the_umbrella_world():
     world, days = umbrella(), ["umbrella", "umbrella", "none", "umbrella", "umbrella"]
     assert world.smooth(days[:2]).marginals["state"]["rain"] == pytest.approx([0.883, 0.883], abs=5e-4)

@@ -9,13 +9,15 @@ import numpy as np
 
 from deciban.belief import Belief
 from deciban.errors import DecibanError, listing
-from deciban.network.engine.engine import product
+from deciban.network.engine.direct import product
 from deciban.network.names import find
-from deciban.network.nodes import MOST_ENTRIES, ROW_TOLERANCE, Floats, Node, check_distinct
+from deciban.network.nodes import MOST_ENTRIES, ROW_TOLERANCE, Floats, Node, check_distinct, row_states
 from deciban.network.spec import mapping
-from deciban.views import Bar, Block, Cell, Table, Viewable, percent
+from deciban.views import Bar, Block, Cell, Table, Text, Viewable, percent
 
 Names = str | Iterable[str]
+
+_ROWS_SHOWN = 1000
 
 
 def as_names(names: Names) -> list[str]:
@@ -119,9 +121,15 @@ class JointTable(Viewable):
         return {"states": self.states, "table": self.table.tolist()}
 
     def view(self) -> list[Block]:
-        cells = zip(itertools.product(*self.states.values()), self.table.flat, strict=True)
-        rows: list[list[Cell]] = [[*states, percent(chance), Bar(chance)] for states, chance in cells]
-        return [Table([*self.variables, "probability", ""], rows, align="l" * len(self.variables) + "rl")]
+        flat = self.table.ravel()
+        shown = np.sort(np.argpartition(-flat, min(_ROWS_SHOWN, len(flat)) - 1)[:_ROWS_SHOWN])
+        rows: list[list[Cell]] = []
+        for cell, chance in zip(shown.tolist(), flat[shown].tolist(), strict=True):
+            states = row_states(self.variables, self.states, cell).values()
+            rows.append([*states, percent(chance), Bar(chance)])
+        table = Table([*self.variables, "probability", ""], rows, align="l" * len(self.variables) + "rl")
+        rest = f"The likeliest {len(rows):,} of {len(flat):,} combinations. `table` (--json) has them all."
+        return [table, Text(rest, "note")] if len(flat) > len(rows) else [table]
 
 
 def full_joint(nodes: Sequence[Node], families: Sequence[Sequence[int]]) -> JointTable:

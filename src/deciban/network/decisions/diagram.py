@@ -6,7 +6,6 @@ prize of its own, a huge penalty on one option costs the other amounts none of t
 """
 
 import math
-from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -69,12 +68,11 @@ def _weighted(nodes: Sequence[Node]) -> list[Node]:
     return [node._replace(table=node.table * weights.get(name, 1.0)) for name, node in utilities.items()]
 
 
-def _as_chance(utility: Node, states: dict[str, tuple[str, ...]]) -> tuple[Node, Floats]:
+def _as_chance(utility: Node, states: Mapping[str, Sequence[str]]) -> tuple[Node, Floats]:
     """A utility as a variable, and the amounts that its states stand for."""
     name, amounts = utility.name, np.ravel(utility.table)
-    needed = math.prod(
-        table_shape(name, utility.parents, ChainMap({name: _LEVELS}, states), utility.line)[:-1]
-    )
+    family = {parent: states[parent] for parent in utility.parents} | {name: _LEVELS}
+    needed = math.prod(table_shape(name, utility.parents, family, utility.line)[:-1])
     if len(amounts) != needed:
         raise fault(f"{name!r} has {len(amounts):,} amounts. Its parents call for {needed:,}.", utility.line)
     least, most = float(amounts.min()), float(amounts.max())

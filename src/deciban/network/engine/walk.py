@@ -6,11 +6,18 @@ the path from the one before it.
 """
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from deciban.compiled import kernel
-from deciban.network.engine.plan import ABSORB, SUM
+from deciban.network.engine.plan import ABSORB, PARENT, SIZE, SUM, make_plan, sketch
 from deciban.network.engine.propagate import Maps, across_logs, log_add
+from deciban.network.engine.solver import Solver
 from deciban.network.engine.triangulate import Floats, Ints
+
+_COST_OF_LOGS = 10  # of an entry, against one in plain probabilities
+_MOST_MEMORY = 2**27
 
 
 @kernel(inner=True)
@@ -25,7 +32,7 @@ def _move_root(source: Ints, goal: Ints, size: int, maps: Maps, work: Floats, sc
 
 
 @kernel()
-def walk(
+def _walk(
     links: Ints,
     maps: Maps,
     parents: Ints,
@@ -65,3 +72,26 @@ def walk(
             return
         logs[turn], scratch[state] = chance - total, -chance
         across_logs(ABSORB, links[3 * bucket + 2], maps, scratch, size, work)
+
+
+def in_turn(solver: Solver, variables: Sequence[int], cases: Ints) -> Floats | None:
+    question = sketch(
+        solver.singles, solver.conditionals, solver.none, solver.blank, solver.mask(variables), solver.none, 1
+    )
+    if question.memory > min(solver.memory_limit / 2, _MOST_MEMORY):
+        return None
+    plan, entries = make_plan(question, solver.memory_limit), question.buckets.entries
+    largest = plan.table[:, SIZE].max()
+    walking = _COST_OF_LOGS * len(cases) * (entries + largest * len(variables))
+    if walking > solver.planning_cost * len(variables):
+        return None
+    sizes, owners = solver.singles.sizes, plan.buckets.members[plan.buckets.starts[:-1]]
+    buckets, message_sizes = np.zeros(len(sizes), np.int64), plan.table[:-1, SIZE] // sizes[owners]
+    buckets[owners] = np.arange(len(owners))
+    tree = plan.links[len(question.used) :], plan.maps, plan.table[:, PARENT].copy(), message_sizes
+    collected, scratch = solver.run_logs(plan)[1], np.empty(2 * largest)
+    logs, path = np.full(cases.shape, -math.inf), np.empty(len(owners), np.int64)
+    for case, own in zip(cases, logs, strict=True):
+        findings = np.stack([buckets[variables], sizes[variables], case], axis=1)
+        _walk(*tree, findings, collected.copy(), scratch, path, own)
+    return logs

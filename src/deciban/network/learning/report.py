@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,7 @@ class Report(Viewable):
     log_likelihood: float
     converged: bool
     iterations: int
-    objectives: list[float]
+    objectives: list[float] = field(repr=False)
     starts: int
     starts_agreeing: int
     disagreements: list[Disagreement] | None

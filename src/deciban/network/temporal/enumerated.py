@@ -81,4 +81,5 @@ class Enumerated:
         if has_others:
             shares = joint / np.where(moves > 0, moves, 1)[..., None] * shares[..., None]
         weights = np.concatenate([*[shares] * variables, wanted.readings], axis=None)
-        return float(found.log_totals.sum()), np.bincount(self._targets, weights, len(values))[:-2]
+        counts = np.asarray(np.bincount(self._targets, weights, len(values)), np.float64)
+        return float(found.log_totals.sum()), counts[:-2]

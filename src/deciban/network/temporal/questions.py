@@ -15,7 +15,7 @@ from deciban.network.temporal.results import Track
 from deciban.network.temporal.slices import Slices, Steps
 from deciban.network.temporal.stepwise import Stepwise
 from deciban.tables.names import Where
-from deciban.views import plural
+from deciban.views import Block, Facts, Viewable, number, plural
 
 if TYPE_CHECKING:
     import polars as pl
@@ -55,7 +55,7 @@ def _is_blank(cell: object) -> bool:
     return not cell.strip() if isinstance(cell, str) else str(cell) in ("nan", "<NA>")
 
 
-class Tracker:
+class Tracker(Viewable):
     """Filters one sequence as it arrives, in constant memory. A step that is refused changes nothing.
 
     `steps` counts the steps so far, and `log_evidence` is the logarithm of all their findings' probability.
@@ -68,6 +68,12 @@ class Tracker:
 
     def __repr__(self) -> str:
         return f"<Tracker after {plural(self.steps, 'step')}, of log evidence {self.log_evidence:g}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"steps": self.steps, "log_evidence": self.log_evidence}
+
+    def view(self) -> list[Block]:
+        return [Facts([("steps", f"{self.steps:,}"), ("log evidence", number(self.log_evidence))])]
 
     def _run(self, steps: Steps, targets: Sequence[int]) -> tuple[Track, Floats | None]:
         if not len(steps.cases):
