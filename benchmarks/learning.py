@@ -2,7 +2,7 @@
 
 Parts: tables, em, structure, wide; and, only when named, the slow pgmpy-structure and miic. Ours and pgmpy
 start from a pandas frame of categoricals. pyAgrum reads a CSV file that was written beforehand, which is
-quicker than handing it the frame.
+quicker than handing it the frame. Its search for arcs is timed on one thread and on all, and the better kept.
 """
 
 import functools
@@ -87,55 +87,50 @@ def em(name):
     report(f"{name}, EM iteration, a row", np.median(np.diff(ticks)) / len(frame), "pyAgrum", taken / 200)
 
 
-def _against(name, peer, job):
-    network, (frame, path) = both(name)[0], records(name, 100_000)
-    db.Network.from_records(frame[:50])  # loads the kernels
+def _against(name, network, frame, peer, *jobs):
+    """Each of the peer's `jobs` gives the parents that it found, or None if it was stopped."""
+    db.Network.from_records(both("asia")[0].sample(50))  # loads the kernels
     ours, learnt = once(lambda: db.Network.from_records(frame))
-    theirs, parents = once(lambda: job(frame, path))
+    theirs, parents = min(map(once, jobs), key=lambda outcome: outcome[0])
     outcome = "stopped" if parents is None else f"distance {distance(network.parents, parents)}"
     label = f"{name}, structure (distance {distance(network.parents, learnt.parents)})"
     report(label, ours, f"{peer} ({outcome})", theirs)
 
 
-def _pyagrum_parents(name, miic, frame, path):
-    learner = gum.BNLearner(path, both(name)[1])
-    if miic:
-        learner.useMIIC()
-    else:
-        learner.useGreedyHillClimbing()
-        learner.useScoreBIC()
-    graph = learner.learnDAG()
-    return {learner.nameFromId(at): list(map(learner.nameFromId, graph.parents(at))) for at in graph.nodes()}
+def _pyagrum_jobs(*source, miic=False):
+    def parents(threads):
+        learner = gum.BNLearner(*source)
+        learner.setNumberOfThreads(threads)
+        if miic:
+            learner.useMIIC()
+        else:
+            learner.useGreedyHillClimbing()
+            learner.useScoreBIC()
+        graph, name = learner.learnDAG(), learner.nameFromId
+        return {name(at): list(map(name, graph.parents(at))) for at in graph.nodes()}
+
+    return [functools.partial(parents, threads) for threads in (1, gum.getNumberOfLogicalProcessors())]
 
 
-def structure(name):
-    _against(name, "pyAgrum hill climbing", functools.partial(_pyagrum_parents, name, False))
-
-
-def miic(name):
-    _against(name, "pyAgrum MIIC", functools.partial(_pyagrum_parents, name, True))
+def structure(name, miic=False):
+    (network, theirs), (frame, path) = both(name), records(name, 100_000)
+    peer = "pyAgrum MIIC" if miic else "pyAgrum hill climbing"
+    _against(name, network, frame, peer, *_pyagrum_jobs(path, theirs, miic=miic))
 
 
 def wide(columns):
-    """Arcs from 2,000 rows of a random network with two parents a variable."""
-    frame = db.Network(Case(*dense(columns, 2), SCRATCH.name).nodes).sample(2000)
-    frame.write_csv(path := str(Path(SCRATCH.name) / "wide.csv"))
-    db.Network.from_records(frame[:50, :5])  # loads the kernels
-
-    def theirs():
-        learner = gum.BNLearner(path)
-        learner.useGreedyHillClimbing()
-        learner.useScoreBIC()
-        learner.learnBN()
-
-    ours = once(lambda: db.Network.from_records(path))[0]
-    report(f"{columns} columns, arcs", ours, "pyAgrum hill climbing", once(theirs)[0])
+    """Arcs from 2,000 rows of a random network with two parents a variable. Both sides read the file."""
+    network, path = db.Network(Case(*dense(columns, 2), SCRATCH.name).nodes), f"{SCRATCH.name}/wide.csv"
+    network.sample(2000).write_csv(path)
+    _against(f"{columns} columns", network, path, "pyAgrum hill climbing", *_pyagrum_jobs(path))
 
 
 def pgmpy_structure(name):
     from pgmpy.causal_discovery import HillClimbSearch
 
-    def job(frame, path):
+    frame = records(name, 100_000)[0]
+
+    def job():
         search = HillClimbSearch("bic-d", return_type="dag", show_progress=False)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.alarm(PATIENCE)
@@ -147,7 +142,7 @@ def pgmpy_structure(name):
             signal.alarm(0)
         return {variable: list(graph.predecessors(variable)) for variable in graph}
 
-    _against(name, "pgmpy hill climbing", job)
+    _against(name, both(name)[0], frame, "pgmpy hill climbing", job)
 
 
 PARTS = {
@@ -155,7 +150,7 @@ PARTS = {
     "em": em,
     "structure": structure,
     "wide": wide,
-    "miic": miic,
+    "miic": functools.partial(structure, miic=True),
     "pgmpy-structure": pgmpy_structure,
 }
 
@@ -164,5 +159,5 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     names = [word for word in sys.argv[1:] if word not in PARTS] or ["alarm", "insurance", "hepar2"]
     for part in [word for word in sys.argv[1:] if word in PARTS] or ["tables", "em", "structure", "wide"]:
-        for name in (50, 200) if part == "wide" else names:
+        for name in (30, 200) if part == "wide" else names:
             PARTS[part](name)

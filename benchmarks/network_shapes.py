@@ -1,11 +1,12 @@
 """Generated networks of extreme shapes, beside pyAgrum: python -m benchmarks.networks shapes [SHAPE…]
 
-Each figure comes from a process of its own, with how far its peak memory grew. A job is stopped after 2 s of
-CPU time. Questions go to a network that was built beforehand, but asked nothing yet.
+Each figure comes from a process of its own, on one thread, with how far its peak memory grew. A job is
+stopped after 2 s of CPU time. Questions go to a network that was built beforehand, but asked nothing yet.
 """
 
 import gc
 import multiprocessing
+import os
 import resource
 import signal
 import tempfile
@@ -148,6 +149,8 @@ def apart(job, fresh, warm_up):
     """A job's best time and the megabytes that it added; or else "stopped" or "failed"."""
 
     def measure():
+        os.environ["DECIBAN_THREADS"] = "1"
+        gum.setNumberOfThreads(1)
         warm_up()
         subject, before = fresh(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         signal.setitimer(signal.ITIMER_PROF, PATIENCE)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 BLANKS = {"", "?", "*", "-", "na", "n/a", "#n/a", "nan", "null"}  # unless a state has that name
 _NEAR = 0.75  # as alike as two letters swapped among four
 _MOST_COMPARISONS = 100_000  # of names, in the search for misspellings
-_FEW_ROWS = 1000  # for which Python is quicker than a call to Polars, or to a thread
+_FEW_ROWS = 2000  # for which Python is quicker than a call to Polars, or to a thread
 
 
 def matched_columns(network: "Network", columns: Sequence[str]) -> dict[str, str]:
@@ -85,7 +85,7 @@ def state_codes(cells: pl.Series, states: Sequence[str], where: Where) -> NDArra
 
 
 def _map(function: Callable[[Any], Any], columns: Iterable[Any], rows: int) -> list[Any]:
-    return map_threads(function, columns) if rows > 10 * _FEW_ROWS else list(map(function, columns))
+    return map_threads(function, columns) if rows > 5 * _FEW_ROWS else list(map(function, columns))
 
 
 def encode_cases(network: "Network", frame: pl.DataFrame, where: Where = "") -> NDArray[np.int32]:

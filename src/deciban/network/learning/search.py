@@ -3,15 +3,19 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import accumulate
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deciban.compiled import kernel
 from deciban.network.learning.records import Codes
 from deciban.network.learning.scores import Scorer, members
 
 Graph = list[int]
+Arcs = NDArray[np.bool_]  # [child, parent]
 
 _SAMPLE = 8192  # records
 _FINALISTS = 3
@@ -23,7 +27,7 @@ class Constraints(NamedTuple):
     """`optional[child, parent]` marks the arcs that are neither required nor forbidden."""
 
     required: Graph
-    optional: NDArray[np.bool_]
+    optional: Arcs
     most_parents: int
 
 
@@ -33,24 +37,47 @@ class _Family(NamedTuple):
     watched: int  # the variables whose coming or going could change the choice
 
 
-def ancestors(graph: Sequence[int]) -> list[int]:
-    """Each variable's ancestors. One that lies on a cycle is among its own."""
-    found, arcs = list(graph), [(child, parent) for child, own in enumerate(graph) for parent in members(own)]
-    before = None
-    while found != before:
-        before = found.copy()
-        for child, parent in arcs:
-            found[child] |= found[parent]
-    return found
+def _as_arcs(graph: Graph) -> Arcs:
+    arcs = np.zeros((len(graph), len(graph)), np.bool_)
+    for row, parents in zip(arcs, graph, strict=True):
+        row[list(members(parents))] = True
+    return arcs
+
+
+@kernel()
+def _mark_detours(arcs: Arcs, waiting: NDArray[np.int64], ready: NDArray[np.int64], detours: Arcs) -> None:
+    """Parents first, each variable hands its ancestors down. `waiting` counts its unfinished parents."""
+    count = 0
+    for variable in range(len(arcs)):
+        ready[count] = variable
+        count += waiting[variable] == 0
+    for turn in range(len(arcs)):
+        parent = ready[turn]
+        for child in range(len(arcs)):
+            if arcs[child, parent]:
+                for other in range(len(arcs)):
+                    detours[child, other] |= detours[parent, other] | arcs[parent, other]
+                waiting[child] -= 1
+                ready[count] = child
+                count += waiting[child] == 0
+
+
+def _detours(arcs: Arcs) -> Arcs:
+    """Where a path of two or more arcs leads, in a graph with no cycle."""
+    detours = np.zeros(arcs.shape, np.bool_)
+    _mark_detours(arcs, arcs.sum(axis=1), np.empty(len(arcs) + 1, np.int64), detours)
+    return detours
 
 
 def order_of(graph: Graph, preferred: Sequence[int]) -> list[int]:
     """The preferred order, with each variable's ancestors brought before it."""
-    above = ancestors(graph)
-    order: dict[int, None] = {}
+    if not any(graph):
+        return list(preferred)
+    arcs = _as_arcs(graph)
+    families = arcs | _detours(arcs) | np.eye(len(graph), dtype=np.bool_)
+    depths, order = families.sum(axis=1).tolist(), dict[int, None]()
     for variable in preferred:
-        family = sorted(members(above[variable] | 1 << variable), key=lambda one: above[one].bit_count())
-        order |= dict.fromkeys(family)
+        order |= dict.fromkeys(sorted(families[variable].nonzero()[0].tolist(), key=depths.__getitem__))
     return list(order)
 
 
@@ -62,6 +89,7 @@ class Orders:
 
     def __init__(self, scorer: Scorer, constraints: Constraints) -> None:
         self._scorer, self._constraints = scorer, constraints
+        self._is_constrained = any(constraints.required)
         self._bits = [1 << variable for variable in range(len(scorer.sizes))]
         self._steps: list[dict[int, tuple[float, list[int]]]] = [{} for _ in scorer.sizes]
 
@@ -69,10 +97,8 @@ class Orders:
         """The family's score, and the changes that would raise it, the best first."""
         scores = self._scorer.changes(child, parents, keep=False)
         score = float(scores[child])
-        better = np.flatnonzero((scores > score + self._scorer.noise) & self._constraints.optional[child])
-        bits = [
-            self._bits[variable] for variable in better[np.argsort(-scores[better], kind="stable")].tolist()
-        ]
+        (better,) = ((scores > score + self._scorer.noise) & self._constraints.optional[child]).nonzero()
+        bits = [self._bits[at] for at in better[(-scores[better]).argsort(kind="stable")].tolist()]
         if parents.bit_count() >= self._constraints.most_parents:
             bits = [bit for bit in bits if bit & parents]
         self._steps[child][parents] = score, bits
@@ -90,68 +116,65 @@ class Orders:
             else:
                 return _Family(score, parents, watched)
 
-    def _families(self, order: Sequence[int]) -> dict[int, _Family]:
-        families, earlier = {}, 0
-        for variable in order:
-            families[variable] = self._choose(variable, earlier)
-            earlier |= 1 << variable
-        return families
+    def _best_place(self, place: int, order: list[int], before: list[int], families: list[_Family]) -> int:
+        """Slide a variable both ways as far as the required arcs allow, and find where it gains most.
 
-    def _move(self, variable: int, order: list[int], families: dict[int, _Family]) -> bool:
-        """Slide a variable both ways as far as the required arcs allow, and leave it where it gains most."""
-        place, bit, required = order.index(variable), 1 << variable, self._constraints.required
-        before = sum(1 << other for other in order[:place])
-        best, best_place = self._scorer.noise * len(order), place
+        `before` holds, for each place, the variables that come before it.
+        """
+        variable, bits, required = order[place], self._bits, self._constraints.required
+        bit, best, best_place = bits[variable], self._scorer.noise * len(order), place
         for way in (range(place - 1, -1, -1), range(place + 1, len(order))):
-            earlier, own, gain = before, families[variable], 0.0
+            (score, _, watched), gain = families[variable], 0.0
             for at in way:
                 other = order[at]
-                if required[other] & bit or required[variable] >> other & 1:
+                if self._is_constrained and (required[other] & bit or required[variable] & bits[other]):
                     break
-                earlier ^= 1 << other
-                if own.watched >> other & 1:
-                    gain -= own.score
-                    own = self._choose(variable, earlier)
-                    gain += own.score
+                if watched & bits[other]:
+                    gain -= score
+                    score, _, watched = self._choose(
+                        variable, before[at] if at < place else before[at + 1] ^ bit
+                    )
+                    gain += score
                 if families[other].watched & bit:
-                    gain += self._choose(other, earlier | bit if at < place else earlier).score
-                    gain -= families[other].score
+                    gain += self._choose(other, before[at] ^ bit).score - families[other].score
                 if gain > best:
                     best, best_place = gain, at
-        order.insert(best_place, order.pop(place))
-        return best_place != place
+        return best_place
 
     def climb(self, order: list[int]) -> Graph:
         """The graph of the best order that single moves lead to."""
-        families, moved = self._families(order), True
+        before = list(accumulate((self._bits[variable] for variable in order), or_, initial=0))
+        families = [self._choose(order[at], before[at]) for at in np.argsort(order).tolist()]
+        moved = True
         while moved:
             moved = False
             for variable in order.copy():
-                if self._move(variable, order, families):
-                    families, moved = self._families(order), True
-        return [families[variable].parents for variable in range(len(order))]
+                place = order.index(variable)
+                if (goal := self._best_place(place, order, before, families)) == place:
+                    continue
+                order.insert(goal, order.pop(place))
+                moved = True
+                for at in range(min(place, goal), max(place, goal) + 1):
+                    other = order[at]
+                    before[at + 1] = before[at] | self._bits[other]
+                    if other == variable or families[other].watched & self._bits[variable]:
+                        families[other] = self._choose(other, before[at])
+        return [family.parents for family in families]
 
 
 def _best_move(
-    gains: NDArray[np.float64], graph: Graph, recent: deque[set[int]], needed: float
+    gains: NDArray[np.float64], arcs: Arcs, recent: deque[tuple[int, int]], needed: float
 ) -> tuple[float, list[tuple[int, int]]]:
     """The best move that closes no cycle, as (child, parent) arcs to switch. A recent pair needs `needed`."""
-    above = ancestors(graph)
-    arcs = [(child, parent) for child, own in enumerate(graph) for parent in members(own)]
-    turns = [gains[child, parent] + gains[parent, child] for child, parent in arcs]
-    values = np.append(gains, turns)
-    for index in map(int, np.argsort(-values, kind="stable")):
-        if (gain := float(values[index])) == -math.inf:
-            break
-        turning = index >= gains.size
-        child, parent = arcs[index - gains.size] if turning else divmod(index, len(graph))
-        if gain <= needed and {child, parent} in recent:
-            continue
-        if not turning and not above[parent] >> child & 1:
-            return gain, [(child, parent)]
-        if turning and not any(above[other] >> parent & 1 for other in members(graph[child])):
-            return gain, [(child, parent), (parent, child)]
-    return 0.0, []
+    detours = _detours(arcs)
+    switching = np.where((arcs | detours).T, -math.inf, gains)
+    values = np.stack([switching, np.where(arcs & ~detours, gains + gains.T, -math.inf)])
+    ends = np.array(recent, np.intp).reshape(-1, 2)
+    pairs = (slice(None), ends, ends[:, ::-1])
+    values[pairs] = np.where(values[pairs] > needed, values[pairs], -math.inf)
+    turning, child, parent = map(int, np.unravel_index(values.argmax(), values.shape))
+    gain = float(values[turning, child, parent])
+    return gain, [] if gain == -math.inf else [(child, parent), (parent, child)][: 1 + turning]
 
 
 def tabu(scorer: Scorer, constraints: Constraints, start: Graph) -> Graph:
@@ -160,21 +183,22 @@ def tabu(scorer: Scorer, constraints: Constraints, start: Graph) -> Graph:
     def allowed_gains(child: int) -> NDArray[np.float64]:
         allowed = constraints.optional[child]
         if graph[child].bit_count() >= constraints.most_parents:
-            allowed = allowed & np.isin(range(len(graph)), list(members(graph[child])))
+            allowed = allowed & arcs[child]
         return np.where(allowed, scorer.gains(child, graph[child]), -math.inf)
 
-    graph, best = start.copy(), start
+    graph, best, arcs = start.copy(), start, _as_arcs(start)
     gains = np.array([allowed_gains(child) for child in range(len(graph))])
-    recent: deque[set[int]] = deque(maxlen=_TENURE)
+    recent: deque[tuple[int, int]] = deque(maxlen=_TENURE)
     behind, waited = 0.0, 0
     while waited < _PATIENCE:
-        gain, move = _best_move(gains, graph, recent, behind + scorer.noise)
+        gain, move = _best_move(gains, arcs, recent, behind + scorer.noise)
         if not move:
             break
         for child, parent in move:
             graph[child] ^= 1 << parent
+            arcs[child, parent] ^= True
             gains[child] = allowed_gains(child)
-        recent.append(set(move[0]))
+        recent.append(move[0])
         behind, waited = behind - gain, waited + 1
         if behind < -scorer.noise:
             best, behind, waited = graph.copy(), 0.0, 0
