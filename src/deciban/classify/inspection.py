@@ -87,8 +87,8 @@ def _strongest(model: Model, top: int) -> dict[Label, list[Clue]]:
         elsewhere = np.bincount(features, values)[features] - values
         # One row's worth of smoothing, shared by the sides' sizes, so that rare features cannot lead.
         share = totals[classes] / totals.sum()
-        here = (values + share * (pull := 2 + size / totals.sum())) / totals[classes]
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
+            here = (values + share * (pull := 2 + size / totals.sum())) / totals[classes]
             weights = 10 * np.log10(
                 here / ((elsewhere + (1 - share) * pull) / (totals.sum() - totals[classes]))
             )

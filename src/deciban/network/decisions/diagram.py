@@ -49,6 +49,7 @@ def _in_turn(nodes: Sequence[Node]) -> list[Node]:
     return order
 
 
+@np.errstate(all="ignore")  # an amount that overflows is refused later
 def _weighted(nodes: Sequence[Node]) -> list[Node]:
     """The utilities that simply add up. One whose parents are utilities holds their weights."""
     utilities = {node.name: node for node in nodes if node.kind == "utility"}
