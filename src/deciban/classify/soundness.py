@@ -8,6 +8,8 @@ from deciban.classify.counts import Counts
 from deciban.classify.layout import Layout
 from deciban.classify.weights import Terms, Weights
 
+LARGEST_COUNT = 1e100
+_LARGEST_WEIGHT = 1e12  # far past any that is fitted, and its square fits in 32 bits
 #: What reading JSON of the wrong shape may raise.
 MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, OverflowError, RecursionError)
 
@@ -32,8 +34,7 @@ def read_weights(data: dict[str, Any], layout: Layout, classes: int) -> Weights:
         (classes,),
         (sum(expected.bag_families),),
     )
-    finite = (np.abs(np.concatenate([terms, bias, lengths, [weights.unit, weights.support]])) < 1e100).all()
-    require(
-        shapes and finite and (lengths > 0).all() and weights.unit > 0 and 0 <= weights.gamma <= 1, "weights"
-    )
+    require(shapes and (np.abs(np.concatenate([terms, bias, lengths])) < _LARGEST_WEIGHT).all(), "weights")
+    require((lengths > 0.5).all() and 0 <= weights.gamma <= 1, "weights")
+    require(0 < weights.unit < LARGEST_COUNT and 0 <= weights.support < LARGEST_COUNT, "weights")
     return weights

@@ -17,8 +17,8 @@ from deciban.classify.counts import Counts
 from deciban.classify.layout import KINDS, ROLES, Column, Field, Layout
 from deciban.classify.model import Later, Model
 from deciban.classify.policy import Threshold, policy_from_dict
+from deciban.classify.soundness import LARGEST_COUNT, MALFORMED, in_order, read_weights, require
 from deciban.classify.tally import Tally
-from deciban.classify.weights import Terms, Weights
 from deciban.classify.words import Words
 from deciban.errors import DecibanError
 from deciban.files import StrPath, atomic_path
@@ -126,15 +126,9 @@ def _damaged(path: StrPath, cause: str) -> DecibanError:
     return DecibanError(f"The model {os.fspath(path)} is damaged: {cause}. Copy it again, or train it again.")
 
 
-def _require(holds: Any, what: str) -> None:
-    """A checksum shows only that a file is as it was written. Kernels trust what they are given."""
-    if not holds:
-        raise ValueError(f"its {what} make no sense")
-
-
 def _edges(values: Any) -> tuple[float, ...]:
     edges = np.array(values, np.float64)
-    _require(edges.ndim == 1 and np.isfinite(edges).all() and (np.diff(edges) > 0).all(), "bins")
+    require(edges.ndim == 1 and np.isfinite(edges).all() and (np.diff(edges) > 0).all(), "bins")
     return tuple(edges.tolist())
 
 
@@ -156,73 +150,59 @@ def _layout(data: dict[str, Any]) -> Layout:
     layout = Layout(
         data["kind"], tuple(columns), data["named"], tuple(fields), tuple((a, b) for a, b in data["pairs"])
     )
-    _require(layout.kind in KINDS and layout.used and len(layout.roles) == len(columns), "columns")
+    require(layout.kind in KINDS and layout.used and len(layout.roles) == len(columns), "columns")
     for column in columns:
-        _require(
+        require(
             isinstance(column.name, str)
             and column.role in (*ROLES, "counts")
             and isinstance(column.width, int),
             "columns",
         )
-        _require(column.role != "counts" or len(columns) == 1, "columns")
+        require(column.role != "counts" or len(columns) == 1, "columns")
     for field in fields:
         roles = ("number", "date") if field.resolutions else ("category", "boolean")
-        _require(
+        require(
             layout.roles[field.column] in roles and field.aspect in ("", "weekday", "hour", "month"),
             "columns",
         )
-        _require(np.array(field.pair_keys, np.uint64).ndim == 1, "pairs")
+        require(np.array(field.pair_keys, np.uint64).ndim == 1, "pairs")
     for a, b in layout.pairs:
-        _require(0 <= a < b and 0 < fields[a].pair_levels * fields[b].pair_levels <= 10**5, "pairs")
+        require(0 <= a < b and 0 < fields[a].pair_levels * fields[b].pair_levels <= 10**5, "pairs")
     return layout
 
 
 def _tally(arrays: Arrays, data: dict[str, Any], layout: Layout) -> Tally:
+    require(all(arrays[name].dtype.kind in "iu" for name in ("sizes", "keys", "classes")), "counts")
     classes, sizes = tuple(data["classes"]), arrays["sizes"].astype(np.int64)
-    _require(
+    require(
         all(isinstance(c, str | int | float) for c in classes) and list(classes) == sorted(set(classes)),
         "classes",
     )
     floats = (arrays[name].astype(np.float64, copy=False) for name in ("values", "class_rows", "moments"))
     values, class_rows, moments = floats
     entries = Counts(arrays["keys"].astype(np.uint64, copy=False), arrays["classes"].astype(np.int32), values)
-    _require(sizes.shape == (len(layout.bags) + len(layout.fields) + len(layout.pairs),), "counts")
-    _require(
+    require(sizes.shape == (len(layout.bags) + len(layout.fields) + len(layout.pairs),), "counts")
+    require(
         (sizes >= 0).all() and all(array.shape == (sum(sizes.tolist()),) for array in entries.arrays),
         "counts",
     )
-    _require(entries.classes.min(initial=0) >= 0 and entries.classes.max(initial=-1) < len(classes), "counts")
-    _require(
+    require(entries.classes.min(initial=0) >= 0 and entries.classes.max(initial=-1) < len(classes), "counts")
+    require(
         class_rows.shape == (len(classes),) and moments.shape == (3, len(layout.gaussians), len(classes)),
         "counts",
     )
-    _require(
-        all(part.min(initial=1) > 0 and part.max(initial=1) < 1e100 for part in (values, class_rows)),
+    require(
+        all(part.min(initial=1) > 0 and part.max(initial=1) < LARGEST_COUNT for part in (values, class_rows)),
         "counts",
     )
-    _require(np.isfinite(moments).all() and (moments[[0, 2]] >= 0).all(), "counts")
+    require(np.isfinite(moments).all() and (moments[[0, 2]] >= 0).all(), "counts")
+    require((moments[0] < LARGEST_COUNT).all(), "counts")
     bounds = offsets(sizes)
     parts = [entries[start:stop] for start, stop in pairwise(bounds)]
-    _require(all((part.keys[1:] >= part.keys[:-1]).all() for part in parts), "counts")
+    require(all(map(in_order, parts)), "counts")
     bags, fields = len(layout.bags), len(layout.bags) + len(layout.fields)
     counts = tuple(parts[:bags]), tuple(parts[bags:fields]), tuple(parts[fields:])
     return Tally(classes, class_rows, *counts, moments, bool(data["pruned"]))
-
-
-def _weights(data: dict[str, Any], layout: Layout, classes: int) -> Weights:
-    terms, bias, lengths = (np.array(data[name], np.float64) for name in ("terms", "bias", "lengths"))
-    weights = Weights(terms, bias, float(data["gamma"]), lengths, float(data["unit"]), float(data["support"]))
-    expected = Terms.of(layout)
-    shapes = (terms.shape, bias.shape, lengths.shape) == (
-        (expected.size,),
-        (classes,),
-        (sum(expected.bag_families),),
-    )
-    finite = (np.abs(np.concatenate([terms, bias, lengths, [weights.unit, weights.support]])) < 1e100).all()
-    _require(
-        shapes and finite and (lengths > 0).all() and weights.unit > 0 and 0 <= weights.gamma <= 1, "weights"
-    )
-    return weights
 
 
 def _words(stored: bytes, layout: Layout, path: StrPath) -> Words:
@@ -230,11 +210,8 @@ def _words(stored: bytes, layout: Layout, path: StrPath) -> Words:
         data = json.loads(stored)
         names = [column.name for column in layout.used if column.role in ("text", "category", "boolean")]
         return {name: {word: int(rows) for word, rows in data[name].items()} for name in names}
-    except _MALFORMED:
+    except MALFORMED:
         raise _damaged(path, "its words make no sense") from None
-
-
-_MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, OverflowError, RecursionError)
 
 
 def load_model(path: StrPath) -> Model:
@@ -243,18 +220,20 @@ def load_model(path: StrPath) -> Model:
         data, words = json.loads(arrays["description"].tobytes()), arrays["words"].tobytes()
         layout, alpha = _layout(data["layout"]), float(data["alpha"])
         tally = _tally(arrays, data, layout)
-        weights = _weights(data["weights"], layout, len(tally.classes)) if layout.kind == "default" else None
+        weights = (
+            read_weights(data["weights"], layout, len(tally.classes)) if layout.kind == "default" else None
+        )
         policy = policy_from_dict(data["policy"]) if data["policy"] else None
         if isinstance(policy, Threshold):
             optional = [figure for figure in (policy.threshold, policy.accuracy) if figure is not None]
             figures = policy.min_accuracy, policy.share_decided, *optional
-            _require(all(0 <= figure <= 1 + 1e-9 for figure in figures), "thresholds")
+            require(all(0 <= figure <= 1 + 1e-9 for figure in figures), "thresholds")
         columns = data["label"], data["weight"]
-        _require(0 <= alpha < np.inf and all(isinstance(name, str | None) for name in columns), "settings")
+        require(0 <= alpha < np.inf and all(isinstance(name, str | None) for name in columns), "settings")
         return Model(
             layout, alpha, tally, weights, Later(lambda: _words(words, layout, path)), policy, *columns
         )
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise _damaged(
             path, str(error) if type(error) is ValueError else "its description makes no sense"
         ) from None

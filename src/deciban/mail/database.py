@@ -7,13 +7,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.classify.arrays import Floats, Keys, Places
 from deciban.classify.bags import FAMILIES
 from deciban.classify.counts import Counts, Totals
+from deciban.classify.layout import Column, Layout
+from deciban.classify.soundness import MALFORMED, in_order, read_weights
 from deciban.classify.weights import Weights
 from deciban.errors import DecibanError
 from deciban.files import locked
@@ -21,6 +24,8 @@ from deciban.files import locked
 VERSION = 1
 FILE_NAME = "mail.sqlite"
 HAM, SPAM = range(2)
+LAYOUT = Layout("default", (Column("message", "features"),), named=True)
+FEWEST_MESSAGES = 10  # of each class, before there are weights
 
 _APPLICATION = int.from_bytes(b"dbml")
 _SCHEMA = f"""
@@ -47,6 +52,28 @@ _CURES = {
 }
 
 
+class _Damaged(sqlite3.DatabaseError):
+    """SQLite has no checksums, so it misses damage inside a cell. Kernels trust what they are given."""
+
+    sqlite_errorname = "SQLITE_CORRUPT"
+
+
+def _require(holds: Any, what: str) -> None:
+    if not holds:
+        raise _Damaged(f"its {what} are damaged")
+
+
+def _unpacked(cell: Any, dtype: np.dtype[Any], what: str) -> NDArray[Any]:
+    _require(isinstance(cell, bytes | bytearray) and len(cell) % dtype.itemsize == 0, what)
+    return np.frombuffer(cell, dtype)
+
+
+def _amounts(values: Any, *shape: int) -> Floats:
+    amounts = np.array(values, np.float64)
+    _require(amounts.shape == shape and ((amounts >= 0) & (amounts < 2**53)).all(), "totals")
+    return amounts
+
+
 @dataclass(frozen=True)
 class Summary:
     """All that scoring needs besides the counts of a message's own features."""
@@ -62,14 +89,17 @@ class Summary:
 
     @classmethod
     def of_json(cls, text: str) -> "Summary":
-        data = json.loads(text)
-        fitted = {
-            name: np.array(value) if isinstance(value, list) else value
-            for name, value in (data["weights"] or {}).items()
-        }
-        weights = Weights(**fitted) if fitted else None  # type: ignore[arg-type]
-        totals = Totals(*map(np.array, data["totals"]))
-        return cls(np.array(data["messages"]), totals, weights, data["accuracy"])
+        try:
+            data = json.loads(text)
+            amounts, features = data["totals"]
+            totals = Totals(_amounts(amounts, FAMILIES, 2), _amounts(features, FAMILIES))
+            messages = _amounts(data["messages"], 2)
+            if messages.min() < FEWEST_MESSAGES:
+                return cls(messages, totals)
+            weights = read_weights(data["weights"], LAYOUT, 2)
+            return cls(messages, totals, weights, float(_amounts(data["accuracy"])))
+        except MALFORMED:
+            raise _Damaged("its summary is damaged") from None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=np.ndarray.tolist)
@@ -103,10 +133,14 @@ class Database:
         chosen = "" if buckets is None else f"WHERE bucket IN ({','.join(map(str, buckets.tolist()))})"
         packed = bytearray()
         for (row,) in self._execute(f"SELECT entries FROM counts {chosen} ORDER BY bucket"):
-            packed += row
-        entries = np.frombuffer(packed, _ENTRY)
+            packed += row if type(row) is bytes else b"?"
+        entries = _unpacked(packed, _ENTRY, "counts")
         keys, labels = entries["key"].astype(np.uint64), entries["label"].astype(np.int32)
-        return Counts(keys, labels, entries["count"].astype(np.float64))
+        values = entries["count"].astype(np.float64)
+        _require(labels.max(initial=0) <= SPAM and values.all(), "counts")
+        counts = Counts(keys, labels, values)
+        _require(in_order(counts), "counts")
+        return counts
 
     def put_counts(self, buckets: Places, counts: Counts) -> None:
         """Replace all the counts of some buckets."""
@@ -123,6 +157,7 @@ class Database:
 
     def find(self, digest: bytes) -> Record | None:
         row = self._execute("SELECT label, synced FROM messages WHERE digest = ?", [digest]).fetchone()
+        _require(not row or row[0] in (HAM, SPAM), "messages")
         return Record(row[0], bool(row[1])) if row else None
 
     def insert(self, messages: Iterable[tuple[bytes, Keys]], record: Record) -> None:
@@ -132,9 +167,9 @@ class Database:
 
     def remove(self, digest: bytes) -> Keys:
         """Returns the features that the message was learnt with."""
-        (features,) = self._execute("SELECT features FROM messages WHERE digest = ?", [digest]).fetchone()
+        row = self._execute("SELECT features FROM messages WHERE digest = ?", [digest]).fetchone()
         self._execute("DELETE FROM messages WHERE digest = ?", [digest])
-        return np.frombuffer(features, _KEY)
+        return _unpacked(row and row[0], _KEY, "messages")
 
     def mark_synced(self, digest: bytes) -> None:
         self._execute("UPDATE messages SET synced = 1 WHERE digest = ?", [digest])
@@ -146,7 +181,9 @@ class Database:
     def sample(self, label: int, size: int) -> list[Keys]:
         """The features of some of a class's messages: at random, yet the same in whatever order they came."""
         query = "SELECT features FROM messages WHERE label = ? ORDER BY digest LIMIT ?"
-        return [np.frombuffer(features, _KEY) for (features,) in self._execute(query, [label, size])]
+        rows = self._execute(query, [label, size]).fetchall()
+        _require(rows, "messages")
+        return [_unpacked(features, _KEY, "messages") for (features,) in rows]
 
 
 @contextmanager

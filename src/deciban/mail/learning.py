@@ -12,11 +12,11 @@ from deciban.classify.counts import Counts, Totals, add, count_bag, subtract
 from deciban.classify.rows import Labelled
 from deciban.classify.sample import draw_sample
 from deciban.errors import DecibanError
-from deciban.mail.database import HAM, SPAM, Database, Record, Summary, buckets_of
+from deciban.mail.database import FEWEST_MESSAGES, HAM, LAYOUT, SPAM, Database, Record, Summary, buckets_of
 from deciban.mail.features import message_features
 from deciban.mail.letter import Letter
 from deciban.mail.mailboxes import Message
-from deciban.mail.model import CLASSES, FEWEST_MESSAGES, LAYOUT, prior, rows_of, tally_of, too_young
+from deciban.mail.model import CLASSES, prior, rows_of, tally_of, too_young
 from deciban.mail.passages import passages
 from deciban.mail.results import Changes
 

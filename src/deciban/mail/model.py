@@ -8,16 +8,12 @@ from deciban.classify.arrays import Floats, Keys, spread
 from deciban.classify.bags import Bag
 from deciban.classify.counts import Counts, Totals
 from deciban.classify.default import default_evidence
-from deciban.classify.layout import Column, Layout
 from deciban.classify.rows import Rows
 from deciban.classify.scorer import Scorer
 from deciban.classify.tally import Tally
-from deciban.mail.database import HAM, SPAM, Database, Summary, buckets_of
+from deciban.mail.database import FEWEST_MESSAGES, HAM, LAYOUT, SPAM, Database, Summary, buckets_of
 
 CLASSES = ("ham", "spam")
-LAYOUT = Layout("default", (Column("message", "features"),), named=True)
-
-FEWEST_MESSAGES = 10  # of each class
 _SPAM_SHARES = 0.25, 0.5
 
 
