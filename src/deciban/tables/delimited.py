@@ -46,6 +46,8 @@ class Delimited(Source):
         rows = _first_rows(head, self._mark, self._quotes, limit)
         if not rows and head.strip():
             raise self._unclosed(0)
+        if len(rows) == limit and head.strip() and not "".join(map("".join, rows)).strip():
+            raise DecibanError(f"{self.name} starts with {limit:,} blank rows. Give its --header-row.")
         layout = find_layout(rows, options.header_row, self.name)
         self.adopt(layout, options)
         self._positions, self._start = layout.positions, layout.start
@@ -126,10 +128,12 @@ class Delimited(Source):
     def _named_cells(self, cells: pl.DataFrame, position: int) -> pl.DataFrame:
         columns = cells.get_columns()
         spare = [columns[at] for at in sorted(set(range(cells.width)) - set(self._positions))]
-        strays = [(rows[0], column) for column in spare if len(rows := (~is_blank(column)).arg_true())]
-        if strays:
-            row, column = min(strays, key=lambda stray: stray[0])
-            raise self._too_wide(position + row, f"a cell under no name, {shown(column[row])},")
+        if spare := [column for column in spare if column.count()]:
+            stacked = pl.concat(spare)
+            if len(strays := (~is_blank(stacked)).arg_true().to_numpy()):
+                at = int(strays[(strays % cells.height).argmin()])
+                found = f"a cell under no name, {shown(stacked[at])},"
+                raise self._too_wide(position + at % cells.height, found)
         named = zip(self.columns, self._positions, strict=True)
         return pl.DataFrame({name: columns[at] for name, at in named})
 

@@ -52,6 +52,12 @@ class TableFile:
                 self._stream = Stream(self.path, options.encoding)
                 self._source = _open(self._stream, options)
         self.columns: list[str] = self._source.columns
+        for name in self.columns:
+            if name.startswith("^") and name.endswith("$"):  # Polars fails on every use of such a column
+                raise DecibanError(
+                    f"The column {name!r} of {self.name} starts with ^ and ends with $, which marks a "
+                    "pattern of names. Rename it."
+                )
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

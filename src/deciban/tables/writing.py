@@ -110,7 +110,7 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with text for every type that a spreadsheet has no cell for."""
     frame = _with_text(frame, (pl.List, pl.Array, pl.Struct, pl.Binary, pl.Object, pl.Duration))
     coded = [name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Categorical | pl.Enum)]
-    return frame.cast(dict.fromkeys(coded, pl.String)) if coded else frame
+    return frame.with_columns(frame[name].cast(pl.String) for name in coded) if coded else frame
 
 
 def _guarded(text: pl.Series) -> pl.Series:

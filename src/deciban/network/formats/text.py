@@ -50,7 +50,8 @@ class Scanner:
         def blank(found: re.Match[str]) -> str:
             return found[0] if found[0][0] == '"' else " " + "\n" * found[0].count("\n")
 
-        self.text = re.sub(f"{QUOTED}|{comment}", blank, text) if re.search(comment, text) else text
+        # An unclosed string is passed over too, or it would be scanned again from each mark in it.
+        self.text = re.sub(f"{QUOTED}?|{comment}", blank, text) if re.search(comment, text) else text
         self.marks = set(marks)
         self._token = re.compile(rf'\s*({QUOTED}|[^\s"{re.escape(marks)}]+|\S|)')
         self.at, self.line = 0, 1
