@@ -3,6 +3,7 @@
 Each public name loads its module on first use, so importing the package is instant.
 """
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from deciban.errors import DecibanError
@@ -47,7 +48,9 @@ _NAMES = {
 __getattr__ = lazy_names(__name__, _NAMES)
 
 __all__ = ["DecibanError"]
-__all__ += [name for names in _NAMES.values() for name in names]
+# help() and `import *` load every name listed, and must work without the extras.
+_HAS_PROGRAM = find_spec("numpyro") and find_spec("arviz_stats")
+__all__ += [name for home, names in _NAMES.items() if home != "program" or _HAS_PROGRAM for name in names]
 
 
 def __dir__() -> list[str]:

@@ -32,6 +32,12 @@ def _numba() -> Any:
     return numba
 
 
+@cache  # once: compiling resets the record of the warnings shown
+def _warn_uncached() -> None:
+    advice = "No folder can hold deciban's compiled code, so each run compiles it. Set NUMBA_CACHE_DIR."
+    warnings.warn(advice, stacklevel=1)
+
+
 class _Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
@@ -47,10 +53,7 @@ class _Kernel:
             try:
                 dispatcher.enable_caching()
             except RuntimeError:
-                warnings.warn(
-                    "No folder can hold deciban's compiled code. Set NUMBA_CACHE_DIR to a writable one.",
-                    stacklevel=1,
-                )
+                _warn_uncached()
         return dispatcher
 
     @property
