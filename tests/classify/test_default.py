@@ -136,6 +136,14 @@ def test_a_few_texts_that_repeat_very_often():
     )
 
 
+def test_many_codes_with_a_few_rows_each():
+    codes, truth = {"code": [f"k{at % 200}" for at in range(1000)]}, np.arange(1000) % 2
+    labels = np.where(np.random.default_rng(0).random(1000) < 0.15, 1 - truth, truth)
+    model = db.Classifier().fit(codes, labels)
+    assert model.roles_ == db.Classifier().fit(codes, truth).roles_ == {"code": "category"}
+    assert 0.7 < model.predict_proba(codes)[np.arange(1000), truth].mean() < 0.85
+
+
 def test_pairs_that_suit_the_sample_by_chance_are_left_out():
     rng = np.random.default_rng(0)
     labels, rows = rng.integers(2, size=400), rng.normal(size=(400, 40))

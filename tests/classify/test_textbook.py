@@ -9,7 +9,7 @@ from sklearn import naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer
 
 import deciban as db
-from deciban.classify import tokenize
+from deciban.classify import scorer, tally, tokenize
 from tests.classify.made_up import columns, labelled_texts, tickets, topics
 
 PEERS = {
@@ -105,6 +105,21 @@ def test_sparse_counts(kind, form):
     assert model.predict_proba(form(asked)) == pytest.approx(expected, abs=1e-9)
     assert model.predict_proba(asked) == pytest.approx(expected, abs=1e-9)
     assert list(model.explain(form(asked[:1])).values()) == pytest.approx(expected[0])
+
+
+@pytest.mark.parametrize("kind", ["default", *PEERS])
+def test_sparse_counts_in_bulk_and_with_a_column_named_twice(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    labels, columns = rng.integers(3, size=200), rng.integers(40, size=(200, 6))
+    columns[:, 0] = labels
+    matrix = sparse.csr_array((np.ones(1200), columns.ravel(), np.arange(0, 1201, 6)), (200, 50))
+    summed = sparse.csr_array(matrix.toarray())
+    asked = summed + sparse.eye_array(200, 50)  # with columns that training never has
+    expected = db.Classifier(kind).fit(summed, labels).predict_proba(asked)
+    monkeypatch.setattr(scorer, "_TEXT_AT_ONCE", 100)
+    monkeypatch.setattr(tally, "MOST_TABLED", 0)
+    assert db.Classifier(kind).fit(matrix, labels).predict_proba(asked) == pytest.approx(expected, abs=1e-6)
+    assert matrix.nnz == 1200
 
 
 @pytest.mark.parametrize("kind", PEERS)

@@ -122,6 +122,15 @@ def test_copies_never_vouch_for_each_other():
     assert model.fit(frame, noise * 3).score(frame, noise * 3) > 0.85
 
 
+@pytest.mark.parametrize("kind", ["default", "multinomial"])
+def test_a_text_is_a_copy_beside_another_timestamp(kind):
+    random = np.random.default_rng(1)
+    rows = [" ".join(f"w{word}" for word in row) for row in random.integers(5000, size=(200, 6))]
+    noise, frame = random.choice(["a", "b"], 200).tolist() * 3, {"text": rows * 3, "at": random.random(600)}
+    assert evaluate(db.Classifier(kind), frame, noise).accuracy < 0.65
+    assert db.Classifier(kind).fit(frame, noise).report_.accuracy < 0.65
+
+
 def test_inevitable_copies_are_rows_in_their_own_right():
     codes = [{"code": f"k{at % 200}"} for at in range(1000)]
     assert evaluate(db.Classifier(roles={"code": "category"}), codes, [0, 1] * 500).accuracy == 1
@@ -140,7 +149,7 @@ def test_folds_hold_all_the_weight_and_keep_copies_together(rows, count, inevita
     batch = Labelled(
         Rows({"x": values * 1.0}, len(values)), (0, 1, 2), labels.astype(np.int32), weights * 1.0
     )
-    dealt = deal(batch, count, inevitable=inevitable)
+    dealt = deal(batch, batch.rows.digests(), count, inevitable=inevitable)
     assert np.array_equal(np.bincount(dealt.rows, dealt.weights), weights)
     assert set(dealt.folds) == set(range(count))
     if inevitable:

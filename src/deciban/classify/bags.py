@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.classify.arrays import Floats, Keys, Places, offsets, spread
+from deciban.classify.arrays import Floats, Keys, Places, offsets
 from deciban.classify.hashing import MULTIPLIER, chained
+from deciban.compiled import kernel
 
 #: A key's lowest two bits name its family.
 TOKENS, PAIRS, GRAMS, HEADERS = range(4)
@@ -15,6 +16,14 @@ FAMILY_MASK = np.uint64(FAMILIES - 1)
 
 #: The amounts of a bag in which each feature counts once.
 ONCE: Floats = np.empty(0)
+
+
+@kernel()
+def _copy_runs(items: Keys, firsts: Places, starts: Places, copy: Keys) -> None:
+    for run in range(len(firsts)):
+        source, target = items[firsts[run] :], copy[starts[run] : starts[run + 1]]
+        for at in range(len(target)):
+            target[at] = source[at]
 
 
 @dataclass(frozen=True)
@@ -40,9 +49,14 @@ class Bag:
             span = slice(self.starts[first], self.starts[last])
             return Bag(self.keys[span], self.amounts[span], self.starts[first : last + 1] - span.start)
         firsts = self.starts[:-1][rows]
-        sizes = self.starts[1:][rows] - firsts
-        picked = spread(firsts, sizes)
-        return Bag(self.keys[picked], self.amounts[picked] if len(self.amounts) else ONCE, offsets(sizes))
+        starts = offsets(self.starts[1:][rows] - firsts)
+        picked = Bag(
+            np.empty(starts[-1], np.uint64), np.empty(starts[-1]) if len(self.amounts) else ONCE, starts
+        )
+        _copy_runs(self.keys, firsts, starts, picked.keys)
+        if len(self.amounts):
+            _copy_runs(self.amounts.view(np.uint64), firsts, starts, picked.amounts.view(np.uint64))
+        return picked
 
     def sizes(self) -> Places:
         return np.diff(self.starts)
@@ -81,7 +95,12 @@ def column_keys(columns: Places) -> Keys:
     >>> column_numbers(column_keys(np.array([0, 7]))).tolist()
     [0, 7]
     """
-    return columns.astype(np.uint64) * _SPREAD
+    return np.multiply(columns, _SPREAD, dtype=np.uint64, casting="unsafe")
+
+
+@kernel(inner=True)
+def column_of(key: np.uint64) -> np.uint64:
+    return key * _UNSPREAD // np.uint64(FAMILIES)
 
 
 def column_numbers(keys: Keys) -> Places:

@@ -39,7 +39,7 @@ def _fit(
     importance = sample.importance() / anchor.unit
     chosen = sample.smallest(max(_FEWEST_ROWS, _MOST_TERMS // (terms.size * max(1, classes - 1))))
     batch, row_weights = sample.kept[chosen], importance[chosen]
-    together = copies_left_out(sample, tally, anchor.unit)[chosen]
+    together = copies_left_out(layout, sample, tally, anchor.unit)[chosen]
     of_texts = with_same_texts(layout, tally, batch, together)
     if len(of_texts):  # a row whose every text came before is taken as a copy in its other cells too
         together = of_texts.min(axis=0)

@@ -52,7 +52,9 @@ def fold_text(text: str) -> str:
     >>> fold_text("Straße ﬁn Ｘ")
     'strasse fin x'
     """
-    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    normal = unicodedata.normalize("NFKC", text)
+    folded = normal.casefold()
+    return normal if folded == normal else unicodedata.normalize("NFKC", folded)
 
 
 def _within(code: int, ranges: tuple[tuple[int, int], ...]) -> bool:

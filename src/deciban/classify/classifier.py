@@ -94,7 +94,7 @@ class Classifier(Estimator):
     def calibrate(self, X: Any, y: Any = None, sample_weight: Any = None, *, client: Any = None) -> Self:
         """Refit the weights and the policy on labelled rows, learnt or new. The counts stay as they are."""
         return self._take(
-            learning.calibrate(self.model_, self._settings(), as_source(X, y, sample_weight, client))
+            learning.calibrate(self.model_, settings_of(self), as_source(X, y, sample_weight, client))
         )
 
     def merge(self, other: "Classifier") -> Self:
@@ -104,38 +104,12 @@ class Classifier(Estimator):
         return self._of(learning.merge(self.model_, other.model_))
 
     def _start(self, source: Source, *, refuse_one_class: bool) -> Self:
-        return self._take(learning.start(self._settings(), source, refuse_one_class=refuse_one_class))
+        return self._take(learning.start(settings_of(self), source, refuse_one_class=refuse_one_class))
 
     def _take(self, outcome: Outcome) -> Self:
         self._model: Model = outcome.model
         self._report: Later[Report] | None = outcome.report
         return self
-
-    def _settings(self) -> Settings:
-        kind = self.layout.kind if isinstance(self.layout, Layout) and self.kind == "default" else self.kind
-        if kind not in KINDS:
-            raise unknown_name("kind", kind, KINDS)
-        if not isinstance(self.alpha, numbers.Real) or not 0 <= self.alpha < math.inf:
-            raise DecibanError(f"alpha is {self.alpha!r}. Give a number from 0 up.")
-        if kind == "complement" and not self.alpha:
-            raise DecibanError(
-                "alpha is 0, which the complement kind would divide by. Give a number above 0."
-            )
-        if self.layout is not None and not (isinstance(self.layout, Layout) and self.layout.kind == kind):
-            raise DecibanError(f"The layout must be the layout_ of a classifier of the {kind} kind.")
-        if self.layout is not None and self.roles:
-            raise DecibanError("Both roles and another model's layout are given. The layout has the roles.")
-        if self.min_accuracy is not None and self.costs is not None:
-            raise DecibanError("Both a least accuracy and costs are given. Choose one of them.")
-        goal = (
-            None
-            if self.min_accuracy is None
-            else float(as_probability(self.min_accuracy, "The least accuracy"))
-        )
-        if goal in (0, 1):
-            raise DecibanError(f"The least accuracy is {goal:.0%}. Give one above 0% and below 100%.")
-        costs = self.costs if self.costs is None or isinstance(self.costs, Costs) else Costs(self.costs)
-        return Settings(kind, float(self.alpha), self.roles, self.layout, goal, costs)
 
     # Answers
 
@@ -268,6 +242,32 @@ class Classifier(Estimator):
         if not self.layout_.named:
             raise AttributeError("The training rows did not name their columns.")
         return np.array(list(self.layout_.roles), object)
+
+
+def settings_of(model: Classifier) -> Settings:
+    """The parameters, checked."""
+    kind = model.layout.kind if isinstance(model.layout, Layout) and model.kind == "default" else model.kind
+    if kind not in KINDS:
+        raise unknown_name("kind", kind, KINDS)
+    if not isinstance(model.alpha, numbers.Real) or not 0 <= model.alpha < math.inf:
+        raise DecibanError(f"alpha is {model.alpha!r}. Give a number from 0 up.")
+    if kind == "complement" and not model.alpha:
+        raise DecibanError("alpha is 0, which the complement kind would divide by. Give a number above 0.")
+    if model.layout is not None and not (isinstance(model.layout, Layout) and model.layout.kind == kind):
+        raise DecibanError(f"The layout must be the layout_ of a classifier of the {kind} kind.")
+    if model.layout is not None and model.roles:
+        raise DecibanError("Both roles and another model's layout are given. The layout has the roles.")
+    if model.min_accuracy is not None and model.costs is not None:
+        raise DecibanError("Both a least accuracy and costs are given. Choose one of them.")
+    goal = (
+        None
+        if model.min_accuracy is None
+        else float(as_probability(model.min_accuracy, "The least accuracy"))
+    )
+    if goal in (0, 1):
+        raise DecibanError(f"The least accuracy is {goal:.0%}. Give one above 0% and below 100%.")
+    costs = model.costs if model.costs is None or isinstance(model.costs, Costs) else Costs(model.costs)
+    return Settings(kind, float(model.alpha), model.roles, model.layout, goal, costs)
 
 
 def as_source(rows: Any, labels: Any, weights: Any, client: Any = None) -> Source:

@@ -5,26 +5,74 @@ import numpy as np
 from deciban.classify.arrays import Codes, Floats, Keys, Places
 from deciban.classify.bags import FAMILY_MASK, PAIRS
 from deciban.classify.counts import ROUNDING, bucket_shift, find_entry
+from deciban.classify.hashing import distinct
 from deciban.classify.layout import Layout
-from deciban.classify.rows import Labelled
+from deciban.classify.rows import Labelled, Rows
 from deciban.classify.sample import Sample
 from deciban.classify.tally import Tally, bag_of
+from deciban.classify.tokens import text_features
 from deciban.compiled import kernel
 
+FEW_COPIES = 5
+COMMON_SHARE = 0.01  # of a class
 _TEXT_AT_ONCE = 1 << 20
 _TELLTALE_PAIRS = 2
 _FEWEST_PAIRS = 5  # a shorter text is like a category, whose repeats are evidence
 _LARGEST_SHARE = 0.1  # of its class: a text that is commoner than this will come again
 
 
-def copies_left_out(sample: Sample, tally: Tally, unit: float) -> Floats:
+def copies_are_inevitable(layout: Layout, rows: Rows, count: float) -> bool:
+    """Whether the columns' values make no more combinations than the `count` of rows."""
+    if layout.bags:
+        return False
+    combinations = 1
+    for name, cells in rows.cells.items():
+        combinations *= len(distinct(Rows({name: cells}, rows.count).digests())[1])
+        if combinations > count:
+            return False
+    return True
+
+
+def copy_digests(layout: Layout, rows: Rows) -> Keys:
+    """A hash that a row shares with its copies.
+
+    A text of some length makes a copy, whatever stands beside it. Of several texts, the longest decides.
+    """
+    digests, longest = rows.digests(), np.zeros(rows.count, np.int64)
+    for column in layout.bags if len(rows.cells) > 1 else ():
+        if column.role == "text":
+            texts, blocks = (
+                rows.strings(column.name),
+                rows.blocks([column.name], _TEXT_AT_ONCE, _TEXT_AT_ONCE),
+            )
+            tokens = np.concatenate([text_features(texts[block], rich=False).sizes() for block in blocks])
+            decides = tokens > np.maximum(longest, _FEWEST_PAIRS - 2)
+            digests[decides], longest[decides] = texts.digests[texts.codes[decides]], tokens[decides]
+    return digests
+
+
+def copies_left_out(layout: Layout, sample: Sample, tally: Tally, unit: float) -> Floats:
     """The copies in the sample.
 
-    Where few rows are possible, copies are what future rows will be like, so no more go than 1% of the
-    class, or a few if that is more.
+    Where few rows are possible, copies are what future rows will be like. So if they are inevitable, a row
+    goes alone; and otherwise no more go than 1% of the class, or a few if that is more.
     """
-    few = unit * (5 if len(sample) >= 100 else 1)
-    return np.minimum(sample.kept.weights, np.maximum(few, tally.class_rows[sample.kept.labels] / 100))
+    kept = sample.kept
+    if copies_are_inevitable(layout, kept.rows, tally.class_rows.sum() / unit):
+        return np.minimum(kept.weights, unit)
+    return np.minimum(kept.weights, _most_copies(sample, tally, unit))
+
+
+def text_copies_left_out(layout: Layout, sample: Sample, tally: Tally, unit: float) -> Floats:
+    """As `copies_left_out`, with the rows of the sample that have the same text and class."""
+    kept = sample.kept
+    groups, _ = distinct(copy_digests(layout, kept.rows) + kept.labels.astype(np.uint64))
+    return np.minimum(np.bincount(groups, kept.weights)[groups], _most_copies(sample, tally, unit))
+
+
+def _most_copies(sample: Sample, tally: Tally, unit: float) -> Floats:
+    few = unit * (FEW_COPIES if len(sample) >= 100 else 1)
+    return np.maximum(few, tally.class_rows[sample.kept.labels] * COMMON_SHARE)
 
 
 @kernel()

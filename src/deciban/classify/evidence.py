@@ -1,23 +1,26 @@
 """What a source of evidence is, and that of bags of features. A model is a prior plus some sources."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from deciban.classify.arrays import Codes, Flags, Floats, Keys, Places
-from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, TOKENS, Bag, column_numbers
+from deciban.classify.bags import FAMILIES, FAMILY_MASK, GRAMS, ONCE, TOKENS, Bag, column_keys, column_numbers
 from deciban.classify.common import Common, add_dense
 from deciban.classify.counts import AHEAD, Counts
 from deciban.classify.layout import Column, Field, Kind
 from deciban.classify.levels import Coded, code_field, code_for_pairs
+from deciban.classify.matrices import MOST_TABLED, add_columns
 from deciban.classify.rows import Rows
 from deciban.classify.strings import Strings
 from deciban.classify.tally import bag_of
 from deciban.classify.tokens import scan_text, traced_features
 from deciban.compiled import kernel, prefetch
+
+_DENSEST = 16  # a table of all columns and classes may have so many cells for each count
 
 
 class Steps(NamedTuple):
@@ -128,11 +131,24 @@ class BagEvidence:
         common = Common.of(self.counts, self.per_feature.shape[1])
         return common, common.dense(self.counts, self.weights[common.entries], self.per_feature.shape[1])
 
+    @cached_property
+    def _by_column(self) -> Floats:
+        """A count matrix's weights by (column, class), and last whether the column is known."""
+        keys = column_keys(np.arange(self.column.width))
+        table = replace(self.counts, values=self.weights).dense(keys, self.per_feature.shape[1] + 1)
+        table[:, -1] = self._closed | (self.counts.locate(keys) >= 0)
+        return table
+
     def _add(self, bag: Bag, scoring: Scoring) -> Floats:
         """Returns how many known features there are, by (row, family)."""
         counts, known = self.counts, np.zeros((len(bag), FAMILIES))
         sums = np.zeros((len(bag), *self.per_feature.shape))
-        if scoring.in_bulk:
+        if scoring.in_bulk and 0 < self.column.width * sums.shape[2] <= min(
+            MOST_TABLED, _DENSEST * len(counts)
+        ):
+            add_columns(bag.keys, bag.amounts, bag.starts, self._by_column, sums, known)
+            bag = Bag(bag.keys[:0], ONCE, np.zeros_like(bag.starts))
+        elif scoring.in_bulk and sums.shape[2] > 2:
             common, table = self._common
             numbers, dense, bag = common.take(bag, np.ones(len(bag), np.bool_))
             add_dense(numbers, dense.keys, dense.amounts, dense.starts, table, sums, known)

@@ -1,7 +1,9 @@
 """Choosing a table's bins, and the pairs of columns that say more together than apart."""
 
+import math
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from deciban.classify.levels import (
     count_pair,
 )
 from deciban.classify.sample import Sample
+from deciban.compiled import kernel
 
 _RESOLUTIONS = (4, 16, 64)
 _PAIR_BINS = 6
@@ -51,28 +54,59 @@ def _fields(layout: Layout, sample: Sample) -> list[Field]:
     return [field for field in fields if field is not None]
 
 
-def _information(table: Floats) -> float:
-    """N × the mutual information of the last two axes, given the first."""
+class _Association(NamedTuple):
+    """How far two fields go together within each class."""
 
-    def entropy_sum(counts: Floats) -> float:
-        seen = counts[counts > 0]
-        return float((seen * np.log(seen)).sum())
+    information: float  # N × their mutual information, given the class
+    freedom: float  # its degrees, over the levels that the rows have
+    own_freedom: float  # and over those that each class has
 
-    rows, columns = table.sum(axis=2), table.sum(axis=1)
-    return entropy_sum(table) + entropy_sum(rows.sum(axis=1)) - entropy_sum(rows) - entropy_sum(columns)
+    @classmethod
+    def of(cls, table: Floats) -> "_Association":
+        """From counts by (class, first level, second level)."""
+        table = np.ascontiguousarray(table)
+        return cls(*_associate(table, np.zeros((2, table.shape[1])), np.zeros((2, table.shape[2]))))
+
+    @property
+    def gain(self) -> float:
+        """The information, less what chance gives on average."""
+        return self.information - self.freedom / 2
+
+    def beats_chance(self, candidates: int) -> bool:
+        """Whether it passes the most that so many unrelated pairs would show, by χ²'s tail bound."""
+        surprise = math.log(candidates)
+        return self.information >= self.own_freedom / 2 + math.sqrt(self.own_freedom * surprise) + surprise
 
 
-def _dependence(table: Floats) -> float:
-    """The information, less half its degrees of freedom: what chance gives on average."""
-    rows, columns = (np.count_nonzero(table.sum(axis=axes)) - 1 for axes in ((0, 2), (0, 1)))
-    return _information(table) - len(table) * rows * columns / 2
+@kernel(inner=True)
+def _entropy_sum(counts: Floats) -> tuple[float, int]:
+    """Σ n log n, and how many counts are not 0."""
+    total, seen = 0.0, 0
+    for count in counts:
+        if count > 0:
+            total, seen = total + count * np.log(count), seen + 1
+    return total, seen
 
 
-def _beats_chance(table: Floats, candidates: int) -> bool:
-    """Whether the information passes the most that so many unrelated pairs would show, by χ²'s tail bound."""
-    rows, columns = (np.maximum(np.count_nonzero(table.sum(axis=axis), axis=1) - 1, 0) for axis in (2, 1))
-    freedom, surprise = float(rows @ columns), np.log(candidates)
-    return bool(_information(table) >= freedom / 2 + np.sqrt(freedom * surprise) + surprise)
+@kernel()
+def _associate(table: Floats, rows: Floats, columns: Floats) -> tuple[float, float, float]:
+    """`rows` and `columns` come zeroed, to hold the margins of one class and of all."""
+    information = own_freedom = 0.0
+    for own in table:
+        rows[0], columns[0], total = 0.0, 0.0, 0.0
+        for row in range(len(own)):
+            information += _entropy_sum(own[row])[0]
+            for column in range(own.shape[1]):
+                total += own[row, column]
+                for margin in range(2):
+                    rows[margin, row] += own[row, column]
+                    columns[margin, column] += own[row, column]
+        if total > 0:
+            (of_rows, height), (of_columns, width) = _entropy_sum(rows[0]), _entropy_sum(columns[0])
+            information += total * np.log(total) - of_rows - of_columns
+            own_freedom += (height - 1) * (width - 1)
+    freedom = len(table) * (_entropy_sum(rows[1])[1] - 1.0) * (_entropy_sum(columns[1])[1] - 1.0)
+    return information, freedom, own_freedom
 
 
 def _with_pair_keys(field: Field, sample: Sample) -> Field:
@@ -92,23 +126,21 @@ def _best_pairs(fields: list[Field], sample: Sample) -> list[tuple[int, int]]:
     }
 
     def telling(at: int) -> float:
-        return _dependence(count_levels(codes[at], levels[at], labels, weights, classes)[np.newaxis])
+        return _Association.of(count_levels(codes[at], levels[at], labels, weights, classes)[np.newaxis]).gain
 
     def crossed(a: int, b: int) -> Floats:
         return count_pair((codes[a], codes[b]), (levels[a], levels[b]), labels, weights, classes)
 
-    gains = {
-        (a, b): _dependence(crossed(a, b))
+    found = {
+        (a, b): _Association.of(crossed(a, b))
         for a, b in combinations(sorted(sorted(codes, key=telling)[-_MOST_PAIRED_FIELDS:]), 2)
         if levels[a] * levels[b] * classes <= _MOST_PAIR_CELLS
     }
-    best = sorted(gains, key=lambda pair: -round(gains[pair], 6))[
-        : min(_PAIRS_A_FIELD * len(fields), _MOST_PAIRS)
-    ]
-    if len(best) < len(
-        gains
-    ):  # the best of many suit the sample by chance, which leaving a row out cannot undo
-        best = [pair for pair in best if _beats_chance(crossed(*pair), len(gains))]
+    most = min(_PAIRS_A_FIELD * len(fields), _MOST_PAIRS)
+    best = sorted(found, key=lambda pair: -round(found[pair].gain, 6))[:most]
+    # The best of many suit the sample by chance, which leaving a row out cannot undo.
+    if len(best) < len(found):
+        best = [pair for pair in best if found[pair].beats_chance(len(found))]
     return sorted(best)
 
 

@@ -94,7 +94,7 @@ class Predictions:
                 ["The threshold's promise was made for other base rates."] if prior is not None else []
             )
 
-    def _pieces(self, stage: str) -> Iterator[tuple[Piece, Rows]]:
+    def pieces(self, stage: str) -> Iterator[tuple[Piece, Rows]]:
         layout, progress = self._model.layout_, self._progress
         if isinstance(self._table, list):
             rows = Unlabelled(self._table).rows(layout)
@@ -107,7 +107,7 @@ class Predictions:
         """From every row, or from every n-th of a file with very many."""
         scorer, stride = self._model.model_.scorer, 1
         kept = np.empty((0, len(scorer.prior)))
-        for _, rows in self._pieces("Estimating the prior"):
+        for _, rows in self.pieces("Estimating the prior"):
             while (len(kept) + rows.count // stride) * len(scorer.prior) > _PROBABILITIES_AT_ONCE:
                 kept, stride = kept[::2], stride * 2
             some = rows[np.arange(0, rows.count, stride)]
@@ -119,7 +119,7 @@ class Predictions:
         return prior
 
     def answered(self) -> Iterable[tuple[pl.DataFrame, int]]:
-        for piece, rows in self._pieces("Predicting"):
+        for piece, rows in self.pieces("Predicting"):
             partial = self._model.model_.notes_on(rows)
             self.notes += partial + ["The policy was set on whole rows."] * bool(
                 partial and self._model.policy_
@@ -143,7 +143,7 @@ def explain_row(
 ) -> Belief:
     """Explain one of a file's rows, counting from 1 under the header; or its only row."""
     predictions, start, found = Predictions(model, table, prior=prior), 0, None
-    for _, rows in predictions._pieces("Reading"):
+    for _, rows in predictions.pieces("Reading"):
         if 0 <= (at := (row or 1) - 1 - start) < rows.count:
             found = rows[at : at + 1]
         start += rows.count

@@ -64,6 +64,8 @@ def _string_role(column: Column, sample: Sample, alone: bool) -> Column:
         )
     if _TEXT_NAME.fullmatch(column.name):
         return replace(column, role="text")
+    if alone and is_code and sample.kept.weights[digests != 0].sum() >= 2 * len(firsts):
+        return column  # codes that come again are categories, even if all come equally often
     varied, name = len(firsts) > rows / 2, column.name.strip()
     looks_it = _ID_NAME.search(name) or (is_code and rows >= _ENOUGH_ROWS and not _has_kinds(values))
     if (

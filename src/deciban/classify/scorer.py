@@ -77,7 +77,7 @@ class Scorer:
         found = Answers(np.empty((rows.count, len(prior))), np.empty(rows.count, np.bool_))
 
         blocks = self._blocks(rows)
-        in_bulk = len(blocks) >= _BLOCKS_IN_BULK and len(prior) > 2
+        in_bulk = len(blocks) >= _BLOCKS_IN_BULK
 
         def answer(block: slice) -> None:
             found.probabilities[block], found.informed[block] = self._answer(

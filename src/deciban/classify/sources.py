@@ -1,15 +1,14 @@
 """Where labelled rows come from, and the rows that are already in memory."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from deciban.classify.bags import Bag, column_keys
 from deciban.classify.labels import read_labels, read_weights
 from deciban.classify.layout import Column, Layout
+from deciban.classify.matrices import is_sparse, read_counts
 from deciban.classify.rows import Label, Labelled, Rows
 from deciban.classify.sample import Sample, draw_sample
 from deciban.classify.strings import Strings
@@ -57,10 +56,6 @@ class Source(Protocol):
         """How many rows were skipped, and what else the user should know about the reading."""
 
 
-def _is_sparse(rows: Any) -> bool:
-    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(rows))
-
-
 def _as_texts(rows: Any) -> Strings | None:
     """Plain strings need no data frame."""
     if isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind in "UOT":
@@ -71,26 +66,6 @@ def _as_texts(rows: Any) -> Strings | None:
         return Strings.of(rows)
     except TypeError:
         return None
-
-
-def _as_bag(matrix: Any) -> tuple[Bag, int]:
-    from scipy.sparse import csr_array
-
-    try:
-        rows = csr_array(matrix, dtype=np.float64, copy=True)
-    except (TypeError, ValueError):
-        rows = None
-    if rows is None or rows.ndim != 2:
-        raise DecibanError("This model learnt from a matrix of counts. Give it one with the same columns.")
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
-    if (bad := ~((rows.data > 0) & np.isfinite(rows.data))).any():
-        at = int(bad.argmax())
-        raise DecibanError(
-            f"Negative values in data, or ones that are not finite: {rows.data[at]:g} in row "
-            f"{np.searchsorted(rows.indptr, at, side='right'):,}. A sparse matrix must hold counts."
-        )
-    return Bag(column_keys(rows.indices), rows.data, rows.indptr.astype(np.int64)), rows.shape[1]
 
 
 def _as_piece(rows: Any) -> "Piece":
@@ -120,7 +95,7 @@ class Unlabelled:
     @property
     def piece(self) -> "Piece":
         if self._piece is None:
-            self._piece = _as_piece(self._given.toarray() if _is_sparse(self._given) else self._given)
+            self._piece = _as_piece(self._given.toarray() if is_sparse(self._given) else self._given)
         return self._piece
 
     def rows(self, layout: Layout, *, whole: bool = False) -> Rows:
@@ -130,7 +105,7 @@ class Unlabelled:
             return Rows({column.name: texts}, len(texts))
         if layout.columns[0].role != "counts":
             return self.piece.rows(layout)
-        bag, width = _as_bag(self._given)
+        bag, width = read_counts(self._given)
         if width != layout.columns[0].width:
             from deciban.classify.frames import wrong_width
 
@@ -140,7 +115,7 @@ class Unlabelled:
         return Rows({COUNTS: bag}, len(bag))
 
     def typed(self, roles: Mapping[str, str] | None) -> Typed:
-        if _is_sparse(self._given):
+        if is_sparse(self._given):
             return Typed([Column(COUNTS, "counts", width=self._given.shape[-1])], False, frozenset([COUNTS]))
         if self._texts is not None and not roles:
             return Typed([Column(TEXT, "text")], False, frozenset([TEXT]))

@@ -8,9 +8,9 @@ import numpy as np
 
 from deciban.classify import moments
 from deciban.classify.arrays import Codes, Floats, Keys, offsets
-from deciban.classify.bags import ONCE, Bag
+from deciban.classify.bags import ONCE, Bag, column_keys
 from deciban.classify.counts import ROUNDING, Counts, Totals, add, count_bag, subtract, without_rarest
-from deciban.classify.layout import Kind, Layout
+from deciban.classify.layout import Column, Kind, Layout
 from deciban.classify.levels import (
     GAP,
     Coded,
@@ -20,6 +20,7 @@ from deciban.classify.levels import (
     count_pair,
     numbered_keys,
 )
+from deciban.classify.matrices import MOST_TABLED, count_columns
 from deciban.classify.rows import Cells, Label, Labelled, places_among
 from deciban.classify.strings import Strings
 from deciban.classify.tokens import text_features
@@ -93,7 +94,11 @@ def featurized(layout: Layout, batch: Labelled) -> Labelled:
     return replace(batch, rows=replace(batch.rows, cells=cells))
 
 
-def _count_bags(name: str, kind: Kind, batch: Labelled) -> Counts:
+def _count_bags(column: Column, kind: Kind, batch: Labelled) -> Counts:
+    name, cells, classes = column.name, batch.rows.cells[column.name], len(batch.classes)
+    if isinstance(cells, Bag) and 0 < column.width * classes <= min(MOST_TABLED, 4 * len(cells.keys)):
+        table = count_columns(bag_of(cells, kind), batch.labels, batch.weights, classes, column.width)
+        return _from_table(table, column_keys(np.arange(column.width)))
     # Rows of one class share more features, so each block then has fewer counts to merge.
     order = batch.by_class()
     rows = replace(batch.rows, cells={name: batch.rows.cells[name]})
@@ -110,7 +115,7 @@ def _count_bags(name: str, kind: Kind, batch: Labelled) -> Counts:
 
 def _from_table(table: Floats, keys: Keys) -> Counts:
     """Counts from a table by (class, level)."""
-    classes, levels = table.nonzero()
+    classes, levels = np.divmod(np.flatnonzero(table != 0), table.shape[1])
     bag = Bag(keys[levels], table[classes, levels], offsets(np.bincount(classes, minlength=len(table))))
     return count_bag(bag, np.arange(len(table), dtype=np.int32), np.ones(len(table)))
 
@@ -158,7 +163,7 @@ def count_rows(layout: Layout, batch: Labelled) -> Tally:
     return Tally(
         batch.classes,
         batch.class_rows(),
-        tuple(_count_bags(column.name, layout.kind, batch) for column in layout.bags),
+        tuple(_count_bags(column, layout.kind, batch) for column in layout.bags),
         tuple(map_threads(count_field, range(len(layout.fields)))),
         tuple(map_threads(count_cells, layout.pairs)),
         np.stack(measured, axis=1) if measured else np.zeros((3, 0, classes)),

@@ -5,7 +5,7 @@ import numpy as np
 from deciban.classify import moments
 from deciban.classify.arrays import Flags, Floats, slices
 from deciban.classify.bags import TOKENS
-from deciban.classify.copies import copies_left_out
+from deciban.classify.copies import copies_left_out, text_copies_left_out
 from deciban.classify.design import relative
 from deciban.classify.layout import Layout
 from deciban.classify.levels import code_field
@@ -95,33 +95,34 @@ class _Scorer:
         counted = given & varies[:, np.newaxis]
         return (-np.log(deviations) - ((values - means) / deviations) ** 2 / 2) * counted, counted[:, 0]
 
-    def scores(self, batch: Labelled, removed: Floats) -> tuple[Floats, Flags]:
-        layout, own = self.layout, np.zeros((batch.rows.count, len(self.tally.classes)))
-        own[np.arange(len(own)), batch.labels] = removed
+    def scores(self, batch: Labelled, removed: Floats, of_texts: Floats) -> tuple[Floats, Flags]:
+        layout, (own, own_texts) = self.layout, np.zeros((2, batch.rows.count, len(self.tally.classes)))
+        places = np.arange(len(own)), batch.labels
+        own[places], own_texts[places] = removed, of_texts
         class_rows = lacking(self.tally.class_rows, own)
         scores = textbook_prior(layout, np.maximum(class_rows, _SMALLEST_ALPHA))
         informed = np.zeros(len(own), np.bool_)
-        for score, parts in (
-            (self.words, layout.bags),
-            (self.category, layout.fields),
-            (self.number, layout.gaussians),
+        for score, parts, taken in (
+            (self.words, layout.bags, own_texts),
+            (self.category, layout.fields, own),
+            (self.number, layout.gaussians, own),
         ):
             for at in range(len(parts)):
-                added, known = score(at, batch, own)
+                added, known = score(at, batch, taken)
                 scores, informed = scores + added, informed | known
-        own_scores = scores[np.arange(len(scores)), batch.labels]
-        return relative(scores, own_scores, batch.labels, np.float64), informed
+        return relative(scores, scores[places], batch.labels, np.float64), informed
 
 
 def textbook_left_out(layout: Layout, tally: Tally, alpha: float, sample: Sample, learnt: Flags) -> LeftOut:
     features = sample.kept.rows.sizes([column.name for column in layout.bags]) // 6 + len(layout.used)
     cells = features * len(tally.classes)
     chosen = sample.smallest(max(_FEWEST_ROWS, int(_MOST_CELLS / cells.mean())))
-    batch, together = sample.kept[chosen], copies_left_out(sample, tally, sample.unit)[chosen]
-    removed = together * learnt[chosen]
+    batch, together = sample.kept[chosen], copies_left_out(layout, sample, tally, sample.unit)[chosen]
+    of_texts = text_copies_left_out(layout, sample, tally, sample.unit)[chosen] if layout.bags else together
+    removed = np.stack([together, of_texts]) * learnt[chosen]
     scorer = _Scorer(layout, tally, alpha)
     parts = map_threads(
-        lambda block: scorer.scores(batch[block], removed[block]), slices(cells[chosen], _CELLS_AT_ONCE)
+        lambda block: scorer.scores(batch[block], *removed[:, block]), slices(cells[chosen], _CELLS_AT_ONCE)
     )
     scores, informed = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return LeftOut.of(scores, sample.importance()[chosen], batch.weights / together, informed)
+    return LeftOut.of(scores, sample.importance()[chosen], batch.weights / of_texts, informed)

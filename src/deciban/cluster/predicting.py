@@ -18,7 +18,7 @@ from deciban.classify.priors import estimated_prior
 from deciban.classify.scorer import Answers
 from deciban.classify.sources import Progress
 from deciban.cluster.connection import failures_explained
-from deciban.cluster.training import partition_piece
+from deciban.cluster.training import no_rows, partition_piece
 from deciban.cluster.tree import task
 from deciban.errors import DecibanError
 from deciban.tables import TableFile
@@ -135,4 +135,4 @@ def frame_predictions(
     client: Any, model: Classifier, frame: Any, prior: Prior, probabilities: bool, reasons: int
 ) -> Any:
     columns = Columns(model, _log_prior(client, model, frame, prior), probabilities, reasons)
-    return frame.map_partitions(_with_answers, _shared(columns), meta=_with_answers(frame._meta, columns))
+    return frame.map_partitions(_with_answers, _shared(columns), meta=_with_answers(no_rows(frame), columns))

@@ -123,6 +123,13 @@ class ClusterFiles(_OnCluster):
         return [task(partial(_on_files, job, paths, self.options, several)) for paths in self._parts]
 
 
+def no_rows(collection: Any) -> Any:
+    """An empty pandas frame or series, with the names and types of a Dask one."""
+    from dask.dataframe.dispatch import make_meta
+
+    return make_meta(collection)  # type: ignore[no-untyped-call]
+
+
 def partition_piece(partition: Any, number: int) -> Piece:
     name = f"partition {number:,}"
     return Piece(as_frame(partition), name=name, where=name, named=has_names(partition))
@@ -155,7 +162,7 @@ def _with_column(frame: Any, given: Any, what: str) -> tuple[Any, str]:
         )
     [name] = unused_names([what], frame.columns)
     return frame.map_partitions(
-        _beside, given, name, meta=_beside(frame._meta, given._meta, name), align_dataframes=False
+        _beside, given, name, meta=_beside(no_rows(frame), no_rows(given), name), align_dataframes=False
     ), name
 
 
@@ -172,9 +179,9 @@ class ClusterFrame(_OnCluster):
     """A Dask data frame. As with any frame given in Python, letter case tells labels and categories apart."""
 
     def __init__(self, client: Any, rows: Any, labels: Any, weights: Any) -> None:
-        self._named, self._label_is_named = has_names(rows._meta), isinstance(labels, str)
+        self._named, self._label_is_named = has_names(no_rows(rows)), isinstance(labels, str)
         frame = rows.to_frame() if rows.ndim == 1 else rows
-        frame = frame.rename(columns=dict(zip(frame.columns, as_frame(rows._meta).columns, strict=True)))
+        frame = frame.rename(columns=dict(zip(frame.columns, as_frame(no_rows(rows)).columns, strict=True)))
         frame, label = _with_column(frame, labels, "labels")
         frame, weight = (frame, None) if weights is None else _with_column(frame, weights, "weights")
         super().__init__(client, LabelledFile(_FRAME, label, weight=weight))

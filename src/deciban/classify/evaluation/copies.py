@@ -5,26 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.classify.arrays import Codes, Floats, Keys, Places
+from deciban.classify.copies import COMMON_SHARE, FEW_COPIES
 from deciban.classify.hashing import distinct
-from deciban.classify.layout import Layout
-from deciban.classify.rows import Labelled, Rows
+from deciban.classify.rows import Labelled
 from deciban.errors import DecibanError
 from deciban.views import plural
-
-_FEW_COPIES = 5
-_COMMON_SHARE = 0.01  # of a class
-
-
-def copies_are_inevitable(layout: Layout, rows: Rows) -> bool:
-    """Whether the columns' values make no more combinations than there are rows."""
-    if layout.bags:
-        return False
-    combinations = 1
-    for name, cells in rows.cells.items():
-        combinations *= len(distinct(Rows({name: cells}, rows.count).digests())[1])
-        if combinations > rows.count:
-            return False
-    return True
 
 
 def copy_groups(digests: Keys, labels: Codes) -> Codes:
@@ -33,7 +18,7 @@ def copy_groups(digests: Keys, labels: Codes) -> Codes:
     A very common row is what future rows will be like too, so each of its copies stands alone.
     """
     groups, firsts = distinct(digests)
-    most = np.maximum(_FEW_COPIES, np.bincount(labels) * _COMMON_SHARE)
+    most = np.maximum(FEW_COPIES, np.bincount(labels) * COMMON_SHARE)
     allowed = np.zeros(len(firsts))
     np.maximum.at(allowed, groups, most[labels])
     common = np.flatnonzero((np.bincount(groups) > allowed)[groups])
@@ -61,10 +46,12 @@ def _spread(weights: Floats, order: Places, count: int) -> Folds:
     return Folds(*map(np.concatenate, zip(*folds, strict=True)))
 
 
-def deal(batch: Labelled, count: int, *, inevitable: bool) -> Folds:
-    """Folds with like shares of each class. They go by content, so the rows' order makes no difference."""
-    digests = batch.rows.digests()
-    order = np.lexsort((batch.weights, digests, batch.labels))
+def deal(batch: Labelled, digests: Keys, count: int, *, inevitable: bool) -> Folds:
+    """Folds with like shares of each class, and one fold for the rows that share a digest.
+
+    They go by content, so the rows' order makes no difference.
+    """
+    order = np.lexsort((batch.weights, batch.rows.digests(), digests, batch.labels))
     if inevitable:
         dealt = _spread(batch.weights, order, count)
     else:

@@ -10,9 +10,10 @@ import numpy as np
 from deciban.belief import as_probability
 from deciban.classify import learning
 from deciban.classify.arrays import Flags
-from deciban.classify.classifier import Classifier, as_source
+from deciban.classify.classifier import Classifier, as_source, settings_of
+from deciban.classify.copies import copies_are_inevitable, copy_digests
 from deciban.classify.evaluation.batches import Batch, classes_of, read_batches
-from deciban.classify.evaluation.copies import Folds, copies_are_inevitable, deal
+from deciban.classify.evaluation.copies import Folds, deal
 from deciban.classify.evaluation.measures import Measures
 from deciban.classify.evaluation.overlap import are_too_familiar, is_training_set
 from deciban.classify.evaluation.result import Evaluation, Method
@@ -68,7 +69,7 @@ def evaluate(
     source, found = as_source(X, y, sample_weight), _Findings(Mistakes(mistakes))
     if folds is None and latest is None and model.__sklearn_is_fitted__():
         return _held_out(model.model_, source, found)
-    settings = model._settings()
+    settings = settings_of(model)
     layout, _ = learning.lay_out(settings, source)
     whole = Batch.joined(list(read_batches(source, layout, "Reading", latest)))
     trial = _Trial(settings, layout, whole, found, progress or (lambda stage, share: None))
@@ -138,7 +139,7 @@ def _held_out(model: Model, source: Source, found: _Findings) -> Evaluation:
     familiar = 0
     for batch in read_batches(source, layout, "Scoring"):
         if not found.parts:
-            found.inevitable = copies_are_inevitable(layout, batch.labelled.rows)
+            found.inevitable = copies_are_inevitable(layout, batch.labelled.rows, len(batch.labelled.labels))
         found.add(model, batch.among(found.classes))
         familiar += batch.labelled.rows.count * are_too_familiar(model, batch.labelled)
     if not (rows := sum(len(part.labels) for part in found.parts)):
@@ -188,7 +189,7 @@ class _Trial:
         self.settings, self.costs = replace(settings, costs=None), settings.costs
         self.layout, self.whole, self.found, self.progress = layout, whole, found, progress
         found.classes = found.choosing_among = classes = whole.labelled.classes
-        found.inevitable = copies_are_inevitable(layout, whole.labelled.rows)
+        found.inevitable = copies_are_inevitable(layout, whole.labelled.rows, len(whole.labelled.labels))
         if len(classes) < 2:
             raise DecibanError(
                 f"The rows have only one class, {listing(classes)}. Add rows of at least one more."
@@ -209,11 +210,12 @@ class _Trial:
         self.found.add(model, Batch(batch_of(scored), lambda at: self.whole.origin(rows[at]), np.empty(0)))
 
     def cross_validate(self, count: int, source: Source) -> Evaluation:
-        entries = deal(self.whole.labelled, count, inevitable=self.found.inevitable)
+        whole = self.whole.labelled
+        entries = deal(whole, copy_digests(self.layout, whole.rows), count, inevitable=self.found.inevitable)
         for fold in range(count):
             self.progress("Cross-validating", fold / count)
             self._try(entries, entries.folds != fold, entries.folds == fold)
-        rows = self.whole.labelled.rows.count
+        rows = whole.rows.count
         summary = f"Cross-validated on {plural(rows, 'row')}, in {count} folds."
         return self.found.evaluation("cross-validation", summary, rows, source.remarks(self.layout))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.classify.arrays import Codes, Flags, Floats, Keys, Places, even_slices
+from deciban.classify.copies import copy_digests
 from deciban.classify.evaluation.batches import Origin
 from deciban.classify.model import Model
 from deciban.classify.policy import Policy
@@ -72,7 +73,7 @@ def score(model: Model, batch: Labelled, policy: Policy | None, choosing_among: 
         return Scored(
             block.labels,
             block.weights,
-            block.rows.digests(),
+            copy_digests(model.layout, block.rows),
             places[best],
             answers.probabilities[everyone, best],
             np.where(truths < 0, np.nan, losses),
