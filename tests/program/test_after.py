@@ -41,9 +41,17 @@ def test_predictions_for_new_inputs():
 
 def test_known_groups_keep_their_effects_and_new_ones_get_their_own():
     posterior = fitted("schools")
-    known = posterior.predict(np.full(8, 1e-6))
+    sigma = example("schools")[1]["sigma"]
+    np.testing.assert_array_equal(posterior.predict(sigma)["theta"], posterior.predict()["theta"])
+    more = posterior.predictive(keep="z")(np.ones(9))["z"]
+    np.testing.assert_array_equal(more[:, :8], posterior.draws["z"].reshape(-1, 8))
+    known = posterior.predictive(keep="z")(np.full(8, 1e-6))
     np.testing.assert_allclose(known["y"], posterior.draws["theta"].reshape(-1, 8), atol=1e-4)
-    for new in (posterior.predict(np.ones(3)), posterior.predictive(fresh="z")(np.ones(8))):
+    for new in (
+        posterior.predict(np.ones(3)),
+        posterior.predict(np.ones(8)),
+        posterior.predictive(fresh="z")(),
+    ):
         assert new["z"].std() == pytest.approx(1, abs=0.03)
         np.testing.assert_allclose(new["theta"].mean(axis=0), posterior.draws["mu"].mean(), atol=0.4)
 

@@ -95,7 +95,7 @@ def test_columns_become_numbers(tmp_path):
     rows = "Body Mass;site;ill;day;visits\n"
     rows += "1,5;North;yes;2024-01-01;3\n2,25;east;no;2024-01-03;0\n3;north ;no;2024-01-04;1\n"
     (tmp_path / "data.csv").write_text(rows)
-    arguments, notes = load_data(
+    arguments, notes, _ = load_data(
         tmp_path / "data.csv", lambda body_mass, site, ill, day, visits, prior=2: None
     )
     assert {name: values.tolist() for name, values in arguments.items()} == {

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from contextlib import redirect_stdout
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,6 +34,10 @@ def infer(
     repairs: Annotated[int, Parameter(help="How often a failed run may be mended and made again.")] = 4,
     steps: Annotated[int, Parameter(help="The most steps of a variational fit.")] = 100_000,
     loo: Annotated[bool, Parameter(help="Also score the model by leave-one-out prediction.")] = False,
+    likelihood: Annotated[
+        list[str] | None,
+        Parameter(help="A site for --loo to score. Repeatable."),
+    ] = None,
     sensitivity: Annotated[bool, Parameter(help="Also say which parameters the prior drives.")] = False,
     output: Annotated[
         Path | None, Parameter(name=["--output", "-o"], help="Write a table of the draws.")
@@ -73,15 +78,17 @@ def infer(
             progress=progress,
         )
         function = load_model(model)
-        arguments, notes = load_data(data, function, reading.options()) if data else ({}, [])
+        arguments, notes, unused = load_data(data, function, reading.options()) if data else ({}, [], [])
         for line in notes:
             note(line)
         posterior = inference.run(function, **arguments)
-        if data and not posterior.has_data:
+        # A factor may be only a prior, so it does not show that a misnamed outcome was found.
+        is_misnamed = unused and arguments.keys() < signature(function).parameters.keys()
+        if data and not (posterior.observed if is_misnamed else posterior.has_data):
             raise DecibanError(
                 f"The model observes nothing in {data}. Name its arguments as the data is named."
             )
-        extras: dict[str, Viewable] = {"loo": posterior.loo()} if loo else {}
+        extras: dict[str, Viewable] = {"loo": posterior.loo(*likelihood or [])} if loo or likelihood else {}
         if sensitivity:
             extras["sensitivity"] = posterior.sensitivity()
         if report:

@@ -1,7 +1,6 @@
 """Saying what is wrong with a model or its data, by variable and row."""
 
-import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +10,8 @@ from numpyro.distributions import MaskedDistribution, constraints
 from deciban.errors import DecibanError
 from deciban.program.density import Density
 from deciban.program.graph import Graph
-from deciban.program.model import Message, Model, log_density_of
+from deciban.program.indexing import constant_indices
+from deciban.program.model import Message, Model, layers, log_density_of
 from deciban.program.runtime import tracing
 
 
@@ -25,42 +25,31 @@ def _first(faults: Any) -> tuple[int, ...]:
     return tuple(map(int, np.argwhere(np.asarray(faults))[0]))
 
 
-def _arrays(model: Model) -> dict[str, np.ndarray]:
-    """The model's numeric arguments, by name."""
-    names = [*inspect.signature(model.function).parameters, *(f"#{n + 1}" for n in range(len(model.args)))]
-    given = dict(zip(names, model.args, strict=False)) | model.kwargs
-    return {
-        name: np.asarray(value)
-        for name, value in given.items()
-        if isinstance(value, np.ndarray | jnp.ndarray)
-    }
-
-
 def check_indices(model: Model, graph: Graph) -> None:
     """JAX reads an index past the end as the last element, which would fit the wrong model in silence."""
-    for index, length in graph.overruns():
+    is_padded = any(site.is_masked for site in model.sites.values())
+    for index, length in constant_indices(graph):
         name = next(
-            (f" {name!r}" for name, array in _arrays(model).items() if np.array_equal(array, index)), ""
+            (f" {name!r}" for name, array in model.arrays.items() if np.array_equal(array, index)), ""
         )
-        place = _first(index >= length)
-        raise DecibanError(
-            f"The index{name} is {index[place]}{_where(place)}, but it picks from only {length:,} elements. "
-            "Indices count from 0: if yours count from 1, subtract 1."
-        )
-
-
-def _layers(distribution: Any) -> Iterator[Any]:
-    """A distribution and those inside it."""
-    yield distribution
-    for field in ("base_dist", "mixing_distribution", "component_distribution"):
-        if (inner := getattr(distribution, field, None)) is not None:
-            yield from _layers(inner)
+        if index.max() >= length:
+            place = _first(index >= length)
+            raise DecibanError(
+                f"The index{name} is {index[place]}{_where(place)}, but it picks from only {length:,} "
+                "elements. Indices count from 0: if yours count from 1, subtract 1."
+            )
+        if name and index.ndim and index.min() < 0 and not is_padded:
+            place = _first(index < 0)
+            raise DecibanError(
+                f"The index{name} is {index[place]}{_where(place)}, which would count from the end. If that "
+                f"is the code of a missing category, drop the row or mask it. If you mean it, add {length:,}."
+            )
 
 
 def _counted(distribution: Any, faults: Any) -> Any:
     """The faults that no mask excuses."""
     faults = np.asarray(faults)
-    for layer in _layers(distribution):
+    for layer in layers(distribution):
         if isinstance(layer, MaskedDistribution) and faults.shape == np.shape(layer._mask):
             faults = faults & np.asarray(layer._mask)
     return faults
@@ -68,7 +57,7 @@ def _counted(distribution: Any, faults: Any) -> Any:
 
 def _kind(distribution: Any) -> str:
     wrappers = ("Expanded", "Masked", "Independent")
-    names = (type(layer).__name__ for layer in _layers(distribution))
+    names = (type(layer).__name__ for layer in layers(distribution))
     return (
         next(name for name in names if not name.startswith(wrappers))
         .removesuffix("Probs")
@@ -104,7 +93,7 @@ def _bad_observation(message: Message) -> str | None:
 
 
 def _bad_argument(message: Message, model: Model) -> str | None:
-    for layer in _layers(message["fn"]):
+    for layer in layers(message["fn"]):
         for argument, value in layer.get_args().items():
             constraint = layer.arg_constraints[argument]
             if constraints.is_dependent(constraint) or (fine := np.asarray(constraint(value))).all():
@@ -119,7 +108,7 @@ def _bad_argument(message: Message, model: Model) -> str | None:
 
 
 def _missing_data(model: Model) -> str:
-    for name, array in _arrays(model).items():
+    for name, array in model.arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             place = _first(~np.isfinite(array))
             return f"The data {name!r} holds {_shown(array, place)}{_where(place)}: drop that row or fill it."

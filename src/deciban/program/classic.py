@@ -98,9 +98,10 @@ class Classic:
         def advance(state: Any, _: Any) -> Any:
             if self._is_hmc:
                 # A path of fixed length can come full circle every time; a random one cannot.
-                length = jax.random.uniform(jax.random.fold_in(state.rng_key, 1), minval=0.5, maxval=3.0)
+                key, length_key = jax.random.split(state.rng_key)
+                length = jax.random.uniform(length_key, minval=0.5, maxval=3.0)
                 longest = _MOST_LEAPFROGS * state.adapt_state.step_size
-                state = state._replace(trajectory_length=jnp.minimum(length, longest))
+                state = state._replace(rng_key=key, trajectory_length=jnp.minimum(length, longest))
             state = kernel.sample(state, (), {})
             return state, (
                 -state.potential_energy,

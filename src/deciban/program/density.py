@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -64,6 +64,20 @@ class Density:
         trace = self.run(position, discrete)
         return {name: jnp.asarray(trace[name]["value"]) for name in names}
 
+    def redrawn(self, position: Any, seed: Any, names: Sequence[str]) -> Any:
+        """The position with the named and the discrete sites drawn from their priors, given the rest."""
+        free = {name: value for name, value in self._free_values(position, {}).items() if name not in names}
+        trace = self.model.run(lambda message: self._choose(free, {}, message), jax.random.key(seed))
+        for name in names:
+            value = biject_to(trace[name]["fn"].support).inv(trace[name]["value"])
+            position = position.at[self.spans[name]].set(value.ravel())
+        return position
+
+    def _choose(self, free: Mapping[str, Any], discrete: Mapping[str, Any], message: Message) -> Any:
+        if message["name"] in free:
+            return biject_to(message["fn"].support)(self.model.share(free, message))
+        return self.model.share(discrete, message)
+
     @property
     def owners(self) -> list[str]:
         """The variable that each coordinate belongs to."""
@@ -88,13 +102,7 @@ class Density:
     ) -> Trace:
         """The model's trace at an unconstrained position and values of the discrete variables."""
         free = self._free_values(position, rows or {})
-
-        def choose(message: Message) -> Any:
-            if message["name"] in free:
-                return biject_to(message["fn"].support)(self.model.share(free, message))
-            return self.model.share(discrete, message)
-
-        trace = self.model.run(choose, rows=rows, params=params)
+        trace = self.model.run(partial(self._choose, free, discrete), rows=rows, params=params)
         for name, value in free.items():
             trace[name]["free"] = value
         return trace

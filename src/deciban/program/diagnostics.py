@@ -22,7 +22,7 @@ _FUNNEL = 0.7  # the correlation of a coordinate with the log density
 _LEAST_NECK_ACCEPTANCE = 0.6
 _NON_CENTRE = (
     "If it sets the spread of other variables, write those as mean + spread * z with z ~ Normal(0, 1); "
-    "otherwise give it a tighter prior."
+    "if the data bound it, put that bound in its prior; otherwise give it a tighter prior."
 )
 
 
@@ -142,16 +142,19 @@ def judge(run: Run, mixing: Mapping[str, Mixing], owners: list[str]) -> Verdict:
     )
 
 
+def other_mode(name: str) -> Problem:
+    cause = f"The posterior has mass along {name} that the fit did not visit: it has another mode."
+    cure = "Order any variables that can swap places, widen a spike in the prior, or rule the mode out."
+    return Problem("modes", name, cause, cure)
+
+
 def _path_problems(run: Run, owners: list[str]) -> Iterator[Problem]:
     if (still := np.flatnonzero((np.ptp(run.positions, axis=1) == 0).any(axis=0))).size:
         name = owners[still[0]]
         cure = "Look for a jump or an infinite slope in its density, or for an improper prior."
         yield Problem("stuck", name, f"A chain never moved {name}.", cure)
     if run.other_mode is not None:
-        name = owners[run.other_mode]
-        cause = f"The posterior has mass far along {name} that no chain visited: it has another mode."
-        cure = "Order any variables that can swap places, or rule the other mode out with a prior."
-        yield Problem("modes", name, cause, cure)
+        yield other_mode(owners[run.other_mode])
     if run.diverged is not None and run.diverged.mean() > MOST_DIVERGENT:
         per_draw = run.diverged.reshape(*run.positions.shape[:2], -1).mean(axis=2)
         name = owners[_most_related(run.positions, per_draw)[0]]

@@ -26,7 +26,8 @@ TermsAt = Callable[[Mapping[str, Any]], Terms]  # from values of the discrete si
 
 MOST_TABLE_CELLS = 2**16
 MOST_CELLS = 2**27
-_PROBES = 12
+_PROBES = 48
+_POOLING = ("reduce_", "arg", "dot_general", "scatter")  # how the names of such operations start
 _ABSENT = -1  # a variable from before the start of a scan
 
 
@@ -80,9 +81,9 @@ class Factors:
 
     def _plan(self, graph: Graph) -> None:
         """Try the plates and scans: a term that reads beyond them gets all its parents' elements."""
-        probes = np.random.default_rng(0).integers(self.sizes, size=(_PROBES, len(self.sizes)))
+        probes = _probes(self.sizes)
         evaluate = PerDraw(graph, self.values(probes[0]), most=32)
-        entangled: set[str] = set()
+        entangled = self._reading_totals(graph)
         while True:
             self._lay_out({term: self._scopes(term, term in entangled) for term in self._shapes})
             terms = evaluate(self.values(np.concatenate([self.runs, probes])))
@@ -95,6 +96,37 @@ class Factors:
             if wrong <= entangled:
                 return
             entangled |= wrong
+
+    def _reading_totals(self, graph: Graph) -> set[str]:
+        """The terms that read a total over a plate, such as `z.sum() == 1`, which probes could miss.
+
+        Such a value has fewer elements than the term has separate parts of `z` to read.
+        """
+        names, varying = sorted(self.variables), graph.varying()
+        fewest: dict[int, dict[int, int]] = {}  # value → site's place → the smallest total on the way from it
+        for operation in graph.operations:
+            found: dict[int, int] = {}
+            for number in operation.inputs:
+                for place, size in fewest.get(number, {}).items():
+                    found[place] = min(size, found.get(place, size))
+            if operation.primitive.name.startswith(_POOLING):
+                size = graph.size(operation.outputs[0])
+                for place in varying.get(operation.outputs[0], ()):
+                    if size < self.variables[names[place]].size:
+                        found[place] = min(size, found.get(place, size))
+            fewest.update(dict.fromkeys(operation.outputs, found))
+
+        def parts(term: str, parent: str) -> int:
+            sites = self.model.sites
+            return math.prod(
+                self._read_by(sites[term], self._shapes[term], sites[parent], False, False).shape[:-1]
+            )
+
+        return {
+            term
+            for term, number in graph.arranged(graph.outputs).items()
+            if any(size < parts(term, names[place]) for place, size in fewest.get(number, {}).items())
+        }
 
     def _scopes(self, term: str, entangled: bool) -> np.ndarray:
         """(element, place): the variables on which each element of a term depends."""
@@ -247,6 +279,15 @@ def _colour(count: int, scopes: Mapping[str, np.ndarray]) -> np.ndarray:
         taken = {colours[other] for other in neighbours[variable]}
         colours[variable] = next(colour for colour in itertools.count() if colour not in taken)
     return colours
+
+
+def _probes(sizes: np.ndarray) -> np.ndarray:
+    """(probe, variable): states at random, and nearly all first or last, where rare counts are met."""
+    random = np.random.default_rng(0)
+    shares = np.geomspace(1 / len(sizes), 4, _PROBES)[:, None]
+    usual = np.arange(_PROBES)[:, None] % 2 * (sizes - 1)
+    anything = random.integers(sizes, size=(_PROBES, len(sizes)))
+    return np.where(random.random(anything.shape) < shares, anything, usual)
 
 
 def _agree(block: Block, table: np.ndarray, probes: np.ndarray, direct: np.ndarray) -> bool:

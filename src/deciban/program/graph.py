@@ -38,10 +38,13 @@ class Graph:
         traced, results = jax.make_jaxpr(function, return_shape=True)(*examples)
         self._structure = jax.tree.structure(results)
         self._wrappers = _WRAPPERS if differentiable else _WRAPPERS | _CUSTOM_DERIVATIVES
+        self._read(traced)
+
+    def _read(self, traced: Any) -> None:
         self.operations: list[Operation] = []
         self.constants: dict[int, Any] = {}
         self.types: list[Any] = []  # each value's shape and dtype
-        self.inputs = [self._name(variable) for variable in traced.jaxpr.invars]
+        self.inputs = [self._name(variable) for variable in getattr(traced, "jaxpr", traced).invars]
         self.outputs = self._unwrap(traced, self.inputs)
         self._drop_unused()
 
@@ -95,6 +98,13 @@ class Graph:
         part.inputs, (part.outputs, part._structure) = inputs, jax.tree.flatten(outputs)
         part._drop_unused()
         return part
+
+    def inside(self, scan: Operation) -> "Graph":
+        """One step of a scan. Its inputs stand in the order of the scan's."""
+        body = copy.copy(self)
+        body._read(scan.params["jaxpr"])
+        body._structure = jax.tree.structure(body.outputs)
+        return body
 
     def makers(self) -> dict[int, Operation]:
         return {number: operation for operation in self.operations for number in operation.outputs}
@@ -153,22 +163,6 @@ class Graph:
             ]
         )
 
-    def overruns(self) -> list[tuple[np.ndarray, int]]:
-        """Each constant array that indexes past the end of an axis, with that axis's length."""
-        makers, found = self.makers(), []
-        for operation in self.operations:
-            if operation.primitive.name != "gather" or operation.params["mode"].name != "PROMISE_IN_BOUNDS":
-                continue
-            array, index = operation.inputs
-            is_joined = index in makers and makers[index].primitive.name == "concatenate"
-            parts = makers[index].inputs if is_joined else [index]
-            for part, axis in zip(parts, operation.params["dimension_numbers"].start_index_map, strict=False):
-                origin = self.constants.get(_before_wrapping(part, makers))
-                length = self.types[array].shape[axis]
-                if origin is not None and np.size(origin) and np.max(np.asarray(origin)) >= length:
-                    found.append((np.asarray(origin), length))
-        return found
-
 
 @lru_cache(maxsize=512)
 def _compiled_step(primitive: Any, params: tuple[tuple[str, Any], ...], axes: tuple[int | None, ...]) -> Any:
@@ -176,22 +170,6 @@ def _compiled_step(primitive: Any, params: tuple[tuple[str, Any], ...], axes: tu
         return primitive.bind(*arguments, **primitive.get_bind_params(dict(params)))
 
     return jax.jit(jax.vmap(step, axes) if 0 in axes else step)
-
-
-def _before_wrapping(number: int, makers: Mapping[int, Operation]) -> int:
-    """The index as the model gave it, before JAX reshaped it and wrapped its negative entries around."""
-    while maker := makers.get(number):
-        if maker.primitive.name in ("broadcast_in_dim", "convert_element_type", "reshape"):
-            number = maker.inputs[0]
-        elif maker.primitive.name == "select_n" and _is_wrapping(maker, makers.get(maker.inputs[-1])):
-            number = maker.inputs[1]
-        else:
-            break
-    return number
-
-
-def _is_wrapping(choice: Operation, shift: Operation | None) -> bool:
-    return shift is not None and shift.primitive.name == "add" and shift.inputs[0] == choice.inputs[1]
 
 
 def _run(

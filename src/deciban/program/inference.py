@@ -5,14 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 
 from deciban.errors import DecibanError, listing
+from deciban.program.arguments import as_jax
 from deciban.program.checks import find_fault
 from deciban.program.density import Density
 from deciban.program.model import Model, blaming_the_model
 from deciban.program.posterior import Posterior
 from deciban.program.predictive import Predictive
+from deciban.program.runtime import float64
 from deciban.program.sampling import Nuts, sample
 from deciban.program.settings import Fit, Settings
 from deciban.program.verdict import UntrustedWarning
@@ -41,7 +44,11 @@ class Inference(Settings):
         return Predictive(None, self.chains * self.draws, self.seed).of(Model(model, args, kwargs))
 
     def _run(
-        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any]
+        self,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        is_retry: bool = False,
     ) -> Posterior:
         model = Model(function, args, kwargs)
         settings = replace(self, method=_method_for(model) if self.method == "auto" else self.method)
@@ -51,6 +58,12 @@ class Inference(Settings):
         except DecibanError:
             raise
         except (ValueError, TypeError, NotImplementedError) as error:
+            has_numpy = any(isinstance(value, np.ndarray) for value in model.arguments.values())
+            if isinstance(error, jax.errors.TracerArrayConversionError) and has_numpy and not is_retry:
+                # Some gradients, such as odeint's, index the data by a variable where the model does not.
+                with float64():
+                    args, kwargs = tuple(map(as_jax, args)), as_jax(dict(kwargs))
+                return self._run(function, args, kwargs, is_retry=True)
             # NumPyro refuses a bad constant without saying whose it is.
             with blaming_the_model():
                 raise find_fault(model) or error from None

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from deciban.tables import TableFile
 
 _MODULE = "__model__"
+_NO_CATEGORY = ["", "na", "n/a", "#n/a", "nan", "null"]
 _AUTOMATIC = ReadOptions()
 
 
@@ -71,6 +72,7 @@ class Data(NamedTuple):
 
     arguments: dict[str, Any]
     notes: list[str]
+    unused: list[str]  # fields or columns
 
 
 def load_data(path: StrPath, model: Callable[..., Any], options: ReadOptions = _AUTOMATIC) -> Data:
@@ -79,7 +81,8 @@ def load_data(path: StrPath, model: Callable[..., Any], options: ReadOptions = _
         fields := _json(Path(path)), dict
     ):
         matched, notes = _match(model, list(fields), str(path), "field")
-        return Data({name: _field(fields[key], key, path) for name, key in matched.items()}, notes)
+        arguments = {name: _field(fields[key], key, path) for name, key in matched.items()}
+        return Data(arguments, notes, [key for key in fields if key not in matched.values()])
 
     import polars as pl
 
@@ -87,13 +90,13 @@ def load_data(path: StrPath, model: Callable[..., Any], options: ReadOptions = _
 
     table = TableFile(path, options)
     matched, notes = _match(model, table.columns, table.name, "column")
-    frame = pl.concat(
-        [batch.select(sorted(set(matched.values()))) for batch in table.batches()], how="vertical_relaxed"
-    )
+    used = sorted(set(matched.values()))  # as names: `select` would take * for a pattern
+    batches = [pl.DataFrame([batch[name] for name in used]) for batch in table.batches()]
+    frame = pl.concat(batches, how="vertical_relaxed")
     if matched and not frame.height:
         raise DecibanError(f"{table.name} has no rows.")
     arguments = {name: _column(frame[column], table, notes) for name, column in matched.items()}
-    return Data(arguments, table.notes + notes)
+    return Data(arguments, table.notes + notes, [key for key in table.columns if key not in matched.values()])
 
 
 def _json(path: Path) -> Any:
@@ -144,7 +147,8 @@ def _field(value: Any, key: str, path: StrPath) -> Any:
         return value
     try:
         array = np.array(value)
-        return np.array(value, float) if array.dtype == object else array  # null is NaN
+        array = np.array(value, float) if array.dtype == object else array  # null is NaN
+        return _whole_as_integers(array) if array.dtype.kind == "f" else array
     except (ValueError, TypeError, OverflowError):
         raise DecibanError(
             f"The field {key!r} in {path} is not an array of numbers with rows of one length. Flatten it, "
@@ -170,7 +174,10 @@ def _column(cells: "pl.Series", table: "TableFile", notes: list[str]) -> np.ndar
     if cell_type.kind == "date":
         typed = typed.dt.epoch("ms") / 86_400_000
         notes.append(f"The dates in {cells.name!r} are days since 1970-01-01.")
-    values = typed.cast(pl.Float64).to_numpy()
+    return _whole_as_integers(typed.cast(pl.Float64).to_numpy())
+
+
+def _whole_as_integers(values: np.ndarray) -> np.ndarray:
     is_whole = bool(np.all((np.abs(values) < 2**31) & (values == np.round(values))))
     return values.astype(int) if is_whole else values
 
@@ -179,8 +186,11 @@ def _codes(cells: "pl.Series", table: "TableFile", notes: list[str]) -> np.ndarr
     from deciban.tables import as_text, fold
 
     keys = fold(as_text(cells)).fill_null("")
-    if (keys == "").any():
-        row = table.row_name((keys == "").arg_true()[0])
-        raise DecibanError(f"The column {cells.name!r} is empty in {row}. Fill it in, or drop the row.")
+    if len(gaps := keys.is_in(_NO_CATEGORY).arg_true()):
+        held = f"holds {cells[gaps[0]]!r}, which marks a gap," if keys[gaps[0]] else "is empty"
+        raise DecibanError(
+            f"The column {cells.name!r} {held} in {table.row_name(gaps[0])}. Name its category, or drop "
+            "the row."
+        )
     notes.append(f"The column {cells.name!r} is coded from 0, in the order {listing(keys.unique().sort())}.")
     return (keys.rank("dense") - 1).to_numpy().astype(np.int64)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -66,7 +66,8 @@ class Loo(Viewable):
     pareto_k: np.ndarray  # above 0.7, that figure is unreliable
     p_loo: float  # the effective number of parameters
     fit_trusted: bool
-    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    shapes: Mapping[str, tuple[int, ...]]
+    observations: np.ndarray  # all that were scored, flattened
 
     @property
     def elpd(self) -> float:
@@ -115,7 +116,9 @@ def _standard_error(pointwise: np.ndarray) -> float:
     return float(np.sqrt(len(pointwise) * pointwise.var()))
 
 
-def leave_one_out(log_likelihood: Mapping[str, np.ndarray], fit_trusted: bool) -> Loo:
+def leave_one_out(
+    log_likelihood: Mapping[str, np.ndarray], observed: Mapping[str, np.ndarray], fit_trusted: bool
+) -> Loo:
     """From each site's (draw, …)."""
     scores, tails, within = [], [], 0.0
     for draws in log_likelihood.values():
@@ -125,7 +128,8 @@ def leave_one_out(log_likelihood: Mapping[str, np.ndarray], fit_trusted: bool) -
             tails.append(k)
             within += _log_sum(column) - math.log(len(column))
     shapes = {name: draws.shape[1:] for name, draws in log_likelihood.items()}
-    return Loo(np.array(scores), np.array(tails), within - sum(scores), fit_trusted, shapes)
+    seen = np.concatenate([np.zeros(0), *(observed[name].ravel() for name in shapes if name in observed)])
+    return Loo(np.array(scores), np.array(tails), within - sum(scores), fit_trusted, shapes, seen)
 
 
 def _log_sum(logs: np.ndarray) -> float:
@@ -198,27 +202,23 @@ class Comparison(Viewable):
         }
 
 
-def compare(posteriors: "Mapping[str, Posterior] | None" = None, /, **named: "Posterior") -> Comparison:
-    """Rank fits of the same observations by how well each predicts them."""
-    fits = {**(posteriors or {}), **named}
-    if len(fits) < 2:
+def compare(fits: "Mapping[str, Posterior | Loo] | None" = None, /, **named: "Posterior | Loo") -> Comparison:
+    """Rank posteriors of the same observations, or their `loo` scores, by how well each predicts them."""
+    given = {**(fits or {}), **named}
+    if len(given) < 2:
         raise DecibanError(
             "A comparison needs at least two named posteriors, as in compare(line=a, curve=b)."
         )
-    seen = {
-        name: np.concatenate([np.zeros(0), *(values.ravel() for values in fit.observed.values())])
-        for name, fit in fits.items()
-    }
-    first, *others = seen
+    scores = {name: fit if isinstance(fit, Loo) else fit.loo() for name, fit in given.items()}
+    first, *others = scores
     for other in others:
-        if seen[other].shape != seen[first].shape or not np.allclose(
-            seen[other], seen[first], equal_nan=True
-        ):
+        ours, theirs = scores[first].observations, scores[other].observations
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, equal_nan=True):
             raise DecibanError(
                 f"{first!r} and {other!r} were fitted to different observations, so their scores cannot be "
-                "compared. Observe the same values, in the same order and on the same scale."
+                "compared. Observe the same values, in the same order, on the same scale and under the same "
+                "mask."
             )
-    scores = {name: fit.loo() for name, fit in fits.items()}
     if len({len(loo.pointwise) for loo in scores.values()}) > 1:
         raise DecibanError("These models group the observations differently. Use .to_event alike in each.")
     return Comparison(scores)

@@ -3,22 +3,25 @@
 The model is only ever traced. Run eagerly, each of its operations would be compiled on its own.
 """
 
+import inspect
 import math
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import Unit, biject_to
+from numpyro.distributions import MaskedDistribution, MixtureGeneral, MixtureSameFamily, Unit, biject_to
 from numpyro.primitives import Messenger
 
 from deciban.errors import DecibanError
-from deciban.program.runtime import float64, tracing
+from deciban.program.arguments import as_given, as_jax, as_numpy, is_column, without_columns
+from deciban.program.runtime import tracing
 
 Message = dict[str, Any]
 Trace = dict[str, Message]
@@ -47,6 +50,9 @@ class Site(NamedTuple):
     states: range = range(0)  # of a discrete variable
     plates: tuple[tuple[str, int], ...] = ()  # each one's name and axis of the batch, counted from the right
     scan: Scan | None = None
+    is_masked: bool = False
+    is_mixture: bool = False
+    is_factor: bool = False  # made by `numpyro.factor`, not by a reparameteriser
 
     @property
     def size(self) -> int:
@@ -76,40 +82,6 @@ class _Structure(Messenger):  # type: ignore[misc]
             msg["value"], msg["args"] = rows, (size, len(rows))
 
 
-def _plain(value: Any) -> Any:
-    """A data frame's column as an array, and floats in double precision."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if hasattr(value, "to_numpy") and not hasattr(value, "columns"):
-        value = value.to_numpy()
-    if isinstance(value, np.ndarray | jax.Array) and jnp.issubdtype(value.dtype, jnp.floating):
-        wide = np.array(value, dtype=np.float64)
-        return jax.device_put(wide) if isinstance(value, jax.Array) else wide
-    return value.copy() if isinstance(value, np.ndarray) else value
-
-
-def _unchanged(value: Any) -> Any:
-    return value
-
-
-def _numpy_arrays(value: Any) -> Any:
-    if isinstance(value, list | tuple) or hasattr(value, "to_numpy"):
-        try:
-            array = np.asarray(value)
-        except ValueError:
-            return value
-        return array if array.dtype.kind in "biuf" else value
-    return value
-
-
-def _jax_arrays(value: Any) -> Any:
-    """Only JAX's arrays can be indexed by a variable."""
-    if isinstance(value, dict):
-        return {key: _jax_arrays(item) for key, item in value.items()}
-    value = _numpy_arrays(value)
-    return jax.device_put(value) if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" else value
-
-
 @contextmanager
 def blaming_the_model() -> Iterator[None]:
     """Turn a failure of the user's code into one message with its file and line."""
@@ -132,6 +104,8 @@ def blaming_the_model() -> Iterator[None]:
             cause = "it hands a random variable to NumPy. Use jax.numpy's functions and arrays there."
         else:
             cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+        if isinstance(error, TypeError) and "unexpected keyword argument" in cause and not own:
+            cause += ". Every argument goes to the model; options go to db.Inference(seed=…).run(model, …)."
         raise DecibanError(f"The model failed{own[-1] if own else ''}: {cause}") from error
 
 
@@ -147,21 +121,43 @@ class Model:
         self.params: dict[str, Any] = {}  # values for `numpyro.param` sites, where they have been learnt
         self.sites: dict[str, Site] = {}
         self.subsampled: dict[str, tuple[int, int]] = {}  # plate → its size, and a minibatch's
-        with blaming_the_model(), float64():
-            args, kwargs = tuple(map(_plain, args)), _plain(dict(kwargs))
-            # Arguments stay as they are if the model can use them so.
-            for convert in (_unchanged, _numpy_arrays, _jax_arrays):
-                self.args = tuple(map(convert, args))
-                self.kwargs = {name: convert(value) for name, value in kwargs.items()}
-                try:
-                    with tracing(validate=False):
-                        jax.make_jaxpr(self._survey)()
-                    break
-                except DecibanError:
-                    raise
-                except Exception:
-                    if convert is _jax_arrays:
-                        raise
+        # Arguments stay as they are if the model can use them so.
+        forms = [as_given] if any(map(is_column, [*args, *kwargs.values()])) else []
+        with blaming_the_model(), tracing(validate=False):
+            for form in [*forms, without_columns, as_numpy, as_jax]:
+                with suppress(Exception):
+                    self._try(form, args, kwargs, computes_data=False)
+                    if all(site.states for site in self.having("discrete")):
+                        return
+            self._try(as_jax, args, kwargs, computes_data=True)
+
+    def _try(
+        self,
+        form: Callable[[Any], Any],
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+        computes_data: bool,
+    ) -> None:
+        """With `computes_data`, work on the data alone is done at once, so that Python can read it."""
+        self.args, self.kwargs = tuple(map(form, args)), {name: form(value) for name, value in kwargs.items()}
+        self._computes_data = computes_data
+        jax.make_jaxpr(lambda: self._survey(tries_densities=form is as_given))()
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """What the model is given, by name."""
+        numbered = (f"#{place + 1}" for place in range(len(self.args)))
+        names = [*inspect.signature(self.function).parameters, *numbered]
+        return dict(zip(names, self.args, strict=False)) | self.kwargs
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The arguments that are arrays."""
+        return {
+            name: np.asarray(value)
+            for name, value in self.arguments.items()
+            if isinstance(value, np.ndarray | jax.Array) or is_column(value)
+        }
 
     def having(self, *roles: Role) -> list[Site]:
         return [site for site in self.sites.values() if site.role in roles]
@@ -195,6 +191,7 @@ class Model:
             handlers.substitute(substitute_fn=substitute),
             structure,
             warnings.catch_warnings(),
+            jax.ensure_compile_time_eval() if self._computes_data else nullcontext(),
         ):
             warnings.filterwarnings("ignore", "Out-of-support values")
             self.function(*self.args, **self.kwargs)
@@ -212,7 +209,7 @@ class Model:
         """The trace with the latent variables at these values."""
         return self.run(lambda message: self.share(values, message))
 
-    def _survey(self) -> None:
+    def _survey(self, tries_densities: bool) -> None:
         latent: set[str] = set()
         states: dict[str, range] = {}
 
@@ -230,6 +227,9 @@ class Model:
         structure = _Structure({})
         trace = self._run(placeholder, None, structure, {})
         self.subsampled = structure.subsampled
+        for message in trace.values() if tries_densities else ():
+            if message["type"] == "sample":
+                log_density_of(message)
         self.sites = {
             name: _describe(message, name in latent, states.get(name))._replace(
                 scan=structure.scans.get(name)
@@ -238,6 +238,14 @@ class Model:
             if message["type"] in ("sample", "param")
             or (message["type"] == "deterministic" and isinstance(message["value"], _NUMERIC))
         }
+
+
+def layers(distribution: Any) -> Iterator[Any]:
+    """A distribution and those inside it."""
+    yield distribution
+    for field in ("base_dist", "mixing_distribution", "component_distribution"):
+        if (inner := getattr(distribution, field, None)) is not None:
+            yield from layers(inner)
 
 
 def _states(distribution: Any) -> range:
@@ -262,6 +270,13 @@ def _describe(message: Message, is_latent: bool, states: range | None) -> Site:
         return Site(name, "derived", jnp.shape(value), plates=plates)
     distribution, shape = message["fn"], jnp.shape(value)
     site = Site(name, "observed", shape, shape[: len(shape) - distribution.event_dim], plates=plates)
+    site = site._replace(
+        is_masked=any(isinstance(layer, MaskedDistribution) for layer in layers(distribution)),
+        is_factor=any(isinstance(layer, Unit) for layer in layers(distribution)),
+        is_mixture=any(
+            isinstance(layer, MixtureSameFamily | MixtureGeneral) for layer in layers(distribution)
+        ),
+    )
     if states is not None:
         return site._replace(role="discrete", states=states)
     if is_latent:
@@ -273,10 +288,7 @@ def _describe(message: Message, is_latent: bool, states: range | None) -> Site:
                 "Give it a reparameterizer from numpyro.infer.reparam."
             ) from None
         return site._replace(role="continuous", free_shape=tuple(free_shape))
-    base = distribution
-    while hasattr(base, "base_dist"):
-        base = base.base_dist
-    if isinstance(base, Unit) or not message["is_observed"] or message["infer"].get("is_auxiliary"):
+    if site.is_factor or not message["is_observed"] or message["infer"].get("is_auxiliary"):
         return site._replace(
             role="factor", batch_shape=np.broadcast_shapes(site.batch_shape, distribution.batch_shape)
         )

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 import numpy as np
+from numpyro.distributions import MaskedDistribution
 
 from deciban.belief import Belief
-from deciban.errors import DecibanError, unknown_name
+from deciban.errors import DecibanError, listing, unknown_name
 from deciban.files import StrPath
 from deciban.program.density import Density
 from deciban.program.diagnostics import label
 from deciban.program.loo import Loo, leave_one_out, log_likelihoods
 from deciban.program.mixing import mixing_of
+from deciban.program.model import Message, layers
 from deciban.program.predictive import Fitted, Predictive
 from deciban.program.runtime import PerDraw
 from deciban.program.sensitivity import Sensitivity, power_scale
@@ -110,23 +112,27 @@ class Posterior(Viewable):
         return self.predictive()(*args, **kwargs)
 
     def predictive(
-        self, *, draws: int | None = None, seed: int | None = None, fresh: Collection[str] = ()
+        self,
+        *,
+        draws: int | None = None,
+        seed: int | None = None,
+        fresh: Collection[str] = (),
+        keep: Collection[str] = (),
     ) -> Predictive:
-        """`predict` with options. Variables named in `fresh` are drawn anew, as for new groups."""
-        fresh = [fresh] if isinstance(fresh, str) else fresh
-        self._named(fresh)
+        """`predict` with options. Variables named in `fresh` are drawn anew, and those in `keep` are not."""
+        fresh, keep = ([names] if isinstance(names, str) else names for names in (fresh, keep))
+        for name in {*fresh, *keep} - self._fitted.draws.keys():
+            raise unknown_name("sampled variable", name, self._fitted.draws, "in the posterior")
         count = self._fitted.size if draws is None else draws
-        return Predictive(self._fitted, count, self._settings.seed if seed is None else seed, fresh)
+        return Predictive(self._fitted, count, self._settings.seed if seed is None else seed, fresh, keep)
 
     @cached_property
     def observed(self) -> dict[str, np.ndarray]:
-        """The observations, by site."""
+        """The observations, by site. Those that a mask leaves out are NaN."""
 
         def observations(values: dict[str, Any]) -> dict[str, Any]:
             trace = self._model.at(values)
-            return {
-                site.name: jnp.asarray(trace[site.name]["value"]) for site in self._model.having("observed")
-            }
+            return {site.name: _unmasked(trace[site.name]) for site in self._model.having("observed")}
 
         found = PerDraw(observations, self._fitted.example, most=1)(self._fitted.spread(1).draws)
         return {site.name: found[site.name][0] for site in self._model.having("observed")}
@@ -146,8 +152,15 @@ class Posterior(Viewable):
 
     def loo(self, *names: str) -> Loo:
         """The leave-one-out predictive score of the observations, or of the named sites'."""
+        factors = [site.name for site in self._model.having("factor") if site.is_factor]
+        if factors and self.observed and not names:
+            raise DecibanError(
+                f"The numpyro.factor {listing(factors)} may be prior or likelihood. Name every site of the "
+                f"likelihood, as in loo({', '.join(map(repr, [*self.observed, *factors]))}) or with "
+                "--likelihood; `compare` takes such scores too."
+            )
         logs = {name: _pooled(values) for name, values in self.log_likelihood(*names).items()}
-        return leave_one_out(logs, self.verdict.trusted)
+        return leave_one_out(logs, self.observed, self.verdict.trusted)
 
     def sensitivity(self, *names: str, priors: Sequence[str] | None = None) -> Sensitivity:
         """What the prior drives. `priors` are the sites to scale: by default, the top-level ones."""
@@ -230,6 +243,16 @@ class Posterior(Viewable):
             "marginals": marginals,
             "log_evidence": self.log_evidence,
         }
+
+
+def _unmasked(message: Message) -> Any:
+    value = jnp.asarray(message["value"])
+    for layer in layers(message["fn"]):
+        if isinstance(layer, MaskedDistribution):
+            value = jnp.where(
+                jnp.reshape(layer._mask, jnp.shape(layer._mask) + (1,) * layer.event_dim), value, jnp.nan
+            )
+    return value
 
 
 def _pooled(draws: np.ndarray) -> np.ndarray:

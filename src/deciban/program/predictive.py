@@ -39,10 +39,17 @@ class Fitted(NamedTuple):
 class Predictive:
     """Simulates a model. Call it with new arguments for the model, or with none for those of the fit."""
 
-    def __init__(self, fitted: Fitted | None, draws: int, seed: int, fresh: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        fitted: Fitted | None,
+        draws: int,
+        seed: int,
+        fresh: Collection[str] = (),
+        keep: Collection[str] = (),
+    ) -> None:
         if not isinstance(draws, int | np.integer) or draws < 1:
             raise DecibanError(f"draws is {draws!r}. Give a whole number from 1 up.")
-        self._fitted, self._count, self._seed, self._fresh = fitted, draws, seed, fresh
+        self._fitted, self._count, self._seed, self._fresh, self._keep = fitted, draws, seed, fresh, keep
 
     def __call__(self, *args: Any, **kwargs: Any) -> dict[str, np.ndarray]:
         """Draws of the observations, derived sites and new variables: (draw, …)."""
@@ -59,22 +66,34 @@ class Predictive:
             return False
         fitted = self._fitted.model
         before = fitted.sites[site.name]
-        rows = {plate for observed in fitted.having("observed") for plate, _ in observed.plates}
-        is_local = any(plate in rows for plate, _ in site.plates)
+        rows = [set(observed.plates) for observed in fitted.having("observed") if observed.plates]
+        is_kept = site.name in self._keep
+        is_local = not is_kept and any(plate in dict(plates) for plates in rows for plate, _ in site.plates)
         if site.shape == before.shape:
-            # A row's label says nothing about another row that happens to stand in its place.
-            return model is fitted or not (is_local and site.role == "discrete")
-        if site.scan and site.shape[1:] == before.shape[1:] and site.shape[0] > before.shape[0]:
+            # What belongs to one row says nothing about another row that happens to stand in its place.
+            is_a_rows_own = is_local and any(plates <= set(site.plates) for plates in rows)
+            return not is_a_rows_own or _has_same_inputs(model, fitted)
+        if (site.scan or is_kept) and site.shape[1:] == before.shape[1:] and site.shape[0] > before.shape[0]:
             return True
         if not is_local:
             raise DecibanError(
                 f"With these inputs {site.name!r} has the shape {site.shape}, but it was fitted with "
-                f"{before.shape}. If it stands for new groups, use predictive(fresh=[{site.name!r}]) to "
-                "draw it anew."
+                f"{before.shape}. For known groups, give the model their full number. For new ones, use "
+                f"predictive(fresh=[{site.name!r}]); for both, with the known ones first, keep= instead."
             )
         return False
 
     def of(self, model: Model) -> dict[str, np.ndarray]:
+        """Draws for a model that has its arguments."""
+        # In a forecast, the observed steps of a scan are its starting point; unless they are all its steps.
+        is_new = self._fitted is not None and model is not self._fitted.model
+        results = self._simulate(model, keeps_history=is_new)
+        histories = [results[site.name][0] for site in model.having("observed") if site.scan]
+        if any(np.array_equal(history, given) for history in histories for given in model.arrays.values()):
+            return self._simulate(model, keeps_history=False) if is_new else results
+        return results
+
+    def _simulate(self, model: Model, keeps_history: bool) -> dict[str, np.ndarray]:
         reused = [
             site.name for site in model.having("continuous", "discrete") if self._is_reused(site, model)
         ]
@@ -87,8 +106,6 @@ class Predictive:
             )
         draws = self._fitted.spread(self._count).draws if self._fitted else {}
         given = {name: draws[name] for name in reused}
-        # In a forecast, the observed steps of a scan are its starting point.
-        keeps_history = self._fitted is not None and model is not self._fitted.model
 
         def simulate(values: Mapping[str, Any], seed: Any) -> dict[str, Any]:
             def choose(message: Message) -> Any:
@@ -97,6 +114,8 @@ class Predictive:
                     value = model.share(values, message)
                     if not self._is_longer(site):
                         return value
+                    if not site.scan:
+                        return _simulated(message).at[: len(value)].set(value)
                     is_known = message["infer"]["_scan_current_index"] < len(values[site.name])
                     return jnp.where(is_known, value, _simulated(message))
                 if site.role == "factor" or (site.role == "observed" and site.scan and keeps_history):
@@ -116,6 +135,18 @@ class Predictive:
 
     def _is_longer(self, site: Site) -> bool:
         return self._fitted is not None and site.shape != self._fitted.model.sites[site.name].shape
+
+
+def _has_same_inputs(model: Model, fitted: Model) -> bool:
+    """Whether all that the model is given is what it was fitted with. Observations may be left out."""
+    given, before = (jax.tree.leaves_with_path(one.arguments) for one in (model, fitted))
+    known = dict(before)
+    return model is fitted or all(path in known and _is_same(value, known[path]) for path, value in given)
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    first, second = np.asarray(first), np.asarray(second)
+    return np.array_equal(first, second, equal_nan=first.dtype.kind == second.dtype.kind == "f")
 
 
 def _simulated(message: Message) -> Any:

@@ -31,7 +31,8 @@ def _scalars(posterior: "Posterior") -> dict[str, np.ndarray]:
         (scalar not in blamed, place, scalar, draws[(..., *index)])
         for name, draws in posterior.draws.items()
         for place, index in enumerate(np.ndindex(draws.shape[2:]))
-        if (scalar := label(name, index)) in summary and 0 < summary[scalar].sd < np.inf
+        if (scalar := label(name, index)) in summary
+        and 1e-12 * abs(summary[scalar].mean) < summary[scalar].sd < np.inf
     ]
     chosen = {entry[2] for entry in sorted(found, key=lambda entry: entry[:2])[:_MOST_SCALARS]}
     return {scalar: series for _, _, scalar, series in found if scalar in chosen}

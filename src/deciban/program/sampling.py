@@ -17,6 +17,7 @@ from deciban.program.checks import no_start
 from deciban.program.density import Density
 from deciban.program.diagnostics import MOST_DIVERGENT, Run, judge, needs_shorter_steps
 from deciban.program.graph import Graph
+from deciban.program.lumps import missed_lump
 from deciban.program.mixing import Mixing, mixing_of
 from deciban.program.recording import Recorder
 from deciban.program.regression import fast_log_density
@@ -190,6 +191,8 @@ def sample(
             draws = recorder.record(run.positions, random)
         settings.report("Checking", 1.0)
         with timed("checking"):
+            if run.other_mode is None:
+                run = run._replace(other_mode=missed_lump(density, run.positions, random))
             verdict, mixing = _check(density, run, draws)
         if not left or (longer := _longer(verdict, effort, sampler.most_thinning)) is None:
             break

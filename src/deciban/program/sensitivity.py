@@ -13,7 +13,7 @@ from deciban.errors import DecibanError, listing, unknown_name
 from deciban.program.diagnostics import arviz, label, pareto_smoothed
 from deciban.program.graph import Graph
 from deciban.program.mixing import elements, is_fixed
-from deciban.program.model import log_density_of
+from deciban.program.model import Site, log_density_of
 from deciban.program.predictive import Fitted
 from deciban.program.runtime import PerDraw, tracing
 from deciban.views import Block, Table, Text, Viewable
@@ -21,6 +21,15 @@ from deciban.views import Block, Table, Text, Viewable
 THRESHOLD = 0.05
 _POWERS = (1 / 1.01, 1.01)
 _ROWS_SHOWN = 30
+_REARRANGING = {
+    "broadcast_in_dim",
+    "convert_element_type",
+    "gather",
+    "reshape",
+    "slice",
+    "squeeze",
+    "transpose",
+}
 
 
 class Influence(NamedTuple):
@@ -70,6 +79,21 @@ class Sensitivity(Viewable):
         return {"prior_driven": self.prior_driven, "influences": influences}
 
 
+def _is_standardised(site: Site, place: int, graph: Graph) -> bool:
+    """Whether this is the z of `mean + spread * z`: a lower level of the model, written as a top one."""
+    if site.scan or site.name.endswith(("_decentered", "_base")):
+        return True
+    varying, copies = graph.varying(), {graph.inputs[place]}
+    for operation in graph.operations if site.size > 1 else ():
+        name, inputs = operation.primitive.name, operation.inputs
+        if name in _REARRANGING and inputs[0] in copies:
+            copies.update(operation.outputs)
+        is_scaled = name in ("mul", "dot_general") and copies.intersection(inputs)
+        if is_scaled and any(place not in varying.get(number, {place}) for number in inputs):
+            return True
+    return False
+
+
 def _log_densities(fitted: Fitted, priors: Sequence[str] | None) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """For each draw, the log density of each prior to be scaled, and the log likelihood."""
     model = fitted.model
@@ -84,7 +108,8 @@ def _log_densities(fitted: Fitted, priors: Sequence[str] | None) -> tuple[dict[s
     if priors is None:
         # A prior that depends on other variables is the model's structure; only the top level is scaled.
         inputs, sources = sorted(fitted.draws), graph.arranged(graph.sources())
-        priors = [name for name in fitted.draws if sources[name] <= {inputs.index(name)}]
+        tops = [sites[name] for name in fitted.draws if sources[name] <= {inputs.index(name)}]
+        priors = [site.name for site in tops if not _is_standardised(site, inputs.index(site.name), graph)]
     for name in priors:
         if name not in sites or sites[name].role == "observed":
             raise unknown_name(

@@ -21,8 +21,9 @@ from numpyro.optim import Adam
 from deciban.errors import DecibanError
 from deciban.program.checks import check_indices, no_start
 from deciban.program.density import Density
-from deciban.program.diagnostics import LEAST_ESS_A_CHAIN, MOST_PARETO_K, pareto_smoothed
+from deciban.program.diagnostics import LEAST_ESS_A_CHAIN, MOST_PARETO_K, other_mode, pareto_smoothed
 from deciban.program.graph import Graph
+from deciban.program.lumps import missed_lump
 from deciban.program.recording import Recorder
 from deciban.program.runtime import PerDraw, float64, lower, tracing
 from deciban.program.settings import Fit, Settings
@@ -216,14 +217,11 @@ def approximate(density: Density, settings: Settings) -> Fit:
     check_indices(model, graph)
     level = PerDraw(graph, np.zeros(size), most=_FIRST_LOOK)
 
-    def finite_level(point: np.ndarray) -> float:
-        return float(np.nan_to_num(level(point[None])[0], nan=-np.inf, neginf=-np.inf, posinf=-np.inf))
+    def finite_levels(points: list[np.ndarray]) -> np.ndarray:
+        levels = level(np.stack(points))
+        return np.where(np.isfinite(levels), levels, -np.inf)
 
-    if not (
-        starts := find_starts(
-            lambda points: list(map(finite_level, points)), size, 2, random, first_radius=0.5
-        )
-    ):
+    if not (starts := find_starts(finite_levels, size, 2, random, first_radius=0.5)):
         raise no_start(density)
     optimiser = _Optimiser(density, settings)
     normal, converged, steps = optimiser.optimise(optimiser.start_at(starts[0]), random)
@@ -242,9 +240,11 @@ def approximate(density: Density, settings: Settings) -> Fit:
     verdict = Verdict(converged=converged, steps=steps, pareto_k=k, ess_bulk=effective)
     problems = _problems(verdict, settings, len(log_weights) == len(positions))
     if not problems:
-        problems = _other_mode(
+        problems = _disagreement(
             density, normal, optimiser.optimise(optimiser.start_at(starts[1]), random)[0], level
         )
+    if not problems and (missed := missed_lump(density, positions, random)) is not None:
+        problems = [other_mode(density.owners[missed])]
     if not problems:
         # Resampling by the weights removes most of what error the approximation has.
         ladder = (np.arange(len(positions)) + random.random()) / len(positions)
@@ -277,14 +277,10 @@ def _problems(verdict: Verdict, settings: Settings, is_complete: bool) -> list[P
     return [Problem("pareto_k", None, cause, cure)]
 
 
-def _other_mode(density: Density, first: _Normal, second: _Normal, level: PerDraw) -> list[Problem]:
+def _disagreement(density: Density, first: _Normal, second: _Normal, level: PerDraw) -> list[Problem]:
     """Importance weights cannot see mass that the approximation never visits, but a second start may."""
     distance = np.abs(first.centre - second.centre) / np.maximum(first.spread, second.spread)
     masses = level(np.stack([first.centre, second.centre])) + np.array([first.log_volume, second.log_volume])
     if not (distance.max() > 2 and masses[1] > masses[0] - math.log(100)):
         return []
-    name = density.owners[int(distance.argmax())]
-    cause = f"Fits from two starts disagree about {name}: the posterior has another mode."
-    return [
-        Problem("modes", name, cause, "Order any variables that can swap places, or use a tighter prior.")
-    ]
+    return [other_mode(density.owners[int(distance.argmax())])]
