@@ -29,11 +29,12 @@ def _plan(solver: Solver, plans: Plans, scopes: Scopes, states: NDArray[np.int32
     if plan := plans.get(key):
         return plan
     question = solver.whole(scopes, watched, min(cases / 4, 3e3))
-    if question.buckets.entries > 2 * solver.planning_cost:
+    cost = question.buckets.entries * (1 + min(1, _LANES / cases))  # fresh pages cost one more pass
+    if cost > 2 * solver.planning_cost:
         asked = question.used[scopes.factors :]
         tried = states.T[:: -(-cases // 5)].astype(np.int64, order="C")
         typical = np.mean([solver.cut(scopes, asked, case).buckets.entries for case in tried])
-        if question.buckets.entries > 2 * (typical + solver.planning_cost):
+        if cost > 2 * (typical + solver.planning_cost):
             return None
     if question.memory > min(_LANES_MEMORY / 4, solver.memory_limit / _LANES / thread_count()):
         return None
@@ -61,8 +62,8 @@ def _run_block(
 ) -> tuple[Floats, Floats]:
     count = states.shape[1]
     totals, answers = np.zeros(count), np.empty((scopes.answer_size, count))
-    if plan:
-        loaded, lanes = solver.load(plan), min(_LANES, _LANES_MEMORY // (8 * plan.size))
+    if plan and count:
+        loaded, lanes = solver.load(plan), min(_LANES, count, _LANES_MEMORY // (8 * plan.size))
         share = lanes * -(-count // (lanes * thread_count()))
 
         def run_share(begin: int) -> None:
