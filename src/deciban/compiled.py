@@ -38,6 +38,24 @@ def _warn_uncached() -> None:
     warnings.warn(advice, stacklevel=1)
 
 
+class _Loader:
+    """Numba's target context, for loading a cached kernel without first importing all that compiling needs.
+
+    Those imports, SciPy's linear algebra among them, would be a third of a short command's time.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def refresh(self) -> None:
+        from numba.core.runtime import nrt
+
+        cast(Any, nrt.rtsys).initialize(self._context)
+
+
 class _Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
@@ -52,6 +70,8 @@ class _Kernel:
         if not self._options.get("no_cpython_wrapper"):
             try:
                 dispatcher.enable_caching()
+                load = dispatcher._cache.load_overload
+                dispatcher._cache.load_overload = lambda types, context: load(types, _Loader(context))
             except RuntimeError:
                 _warn_uncached()
         return dispatcher
