@@ -119,7 +119,7 @@ def test_an_em_step_equals_counting_in_the_unrolled_network(seed, method):
                 if rows[step].get(old.name) or not skip_blanks:
                     counts = counts + network.joint([*network.parents[name], name], findings(rows)).table
             expected.append(counts / counts.sum(axis=-1, keepdims=True))
-        is_sensor = place in model._model.sensors and questions.MOST_ENTRIES
+        is_sensor = place in model.slices.sensors and questions.MOST_ENTRIES
         assert new.table == pytest.approx(expected[bool(is_sensor)], abs=1e-10)
 
 

@@ -147,14 +147,14 @@ def track(
     write = partial(output_table, inputs=[file, observations], guard_formulas=not no_formula_guard)
     network = DynamicNetwork.load(file, memory_limit=memory * 2**30)
     table = TableFile(observations, reading.options(), labelled=False)
-    if others := unused_columns(network._model, table.columns, sequence):
+    if others := unused_columns(network.slices, table.columns, sequence):
         note(f"These columns are not variables, and change nothing: {listing(others)}.")
     with progress_bar() as progress, warnings.catch_warnings(action="ignore", category=UserWarning):
         if not (smooth or path or learn or sequence or as_json):
             answer: Any = None
             write(network.tracker(target).follow(table, ahead, progress), output)
         else:
-            rows, read = read_file(network._model, table, sequence, ahead, progress)
+            rows, read = read_file(network.slices, table, sequence, ahead, progress)
             if learn:
                 options: dict[str, Any] = {"iterations": iterations, "restarts": restarts, "seed": seed}
                 network = network.learn(read, row_weight=row_weight, progress=progress, **options)

@@ -58,10 +58,10 @@ class DynamicNetwork(Viewable):
             raise DecibanError(
                 "A dynamic network is built from mappings. For a file, use DynamicNetwork.load."
             )
-        self._model = Slices(nodes, memory_limit)
+        self.slices = Slices(nodes, memory_limit)
         #: The first step's nodes, and then the transitions'.
-        self.nodes = tuple(self._model.nodes)
-        self.variables, self.states = self._model.one_step.variables, self._model.one_step.states
+        self.nodes = tuple(self.slices.nodes)
+        self.variables, self.states = self.slices.one_step.variables, self.slices.one_step.states
         #: How it was learnt, if it was.
         self.report: Report | None = None
 
@@ -110,7 +110,7 @@ class DynamicNetwork(Viewable):
         from deciban.network.formats import native
 
         check_name(path)
-        count, states = self._model.count, self._model.first.states
+        count, states = self.slices.count, self.slices.first.states
         lines = [
             *native.write(self.nodes[:count]),
             "transitions:",
@@ -131,7 +131,7 @@ class DynamicNetwork(Viewable):
         }
 
     def view(self) -> list[Block]:
-        parents = self._model.first.parents, self._model.later.parents
+        parents = self.slices.first.parents, self.slices.later.parents
         rows = [[name, *(", ".join(one[name]) for one in (self.states, *parents))] for name in self.variables]
         return [Table(["variable", "states", "parents at first", "parents later"], rows, align="llll")]
 
@@ -140,7 +140,7 @@ class DynamicNetwork(Viewable):
         most = MOST_UNROLLED // len(self.variables)
         if not (isinstance(steps, int | np.integer) and 1 <= steps <= most):
             raise DecibanError(f"Cannot unroll {steps!r} steps. Give a whole number from 1 to {most:,}.")
-        return unrolled(self._model, [step == 0 for step in range(steps)])
+        return unrolled(self.slices, [step == 0 for step in range(steps)])
 
     def _read(self, observations: Any, sequence: str | None) -> "Observations":
         from deciban.network.temporal.observations import Observations, read_file, read_observations
@@ -149,9 +149,9 @@ class DynamicNetwork(Viewable):
         if isinstance(observations, str | os.PathLike):
             observations = TableFile(observations, labelled=False)
         if isinstance(observations, TableFile):
-            return read_file(self._model, observations, sequence)[1]
+            return read_file(self.slices, observations, sequence)[1]
         is_read = isinstance(observations, Observations)
-        return observations if is_read else read_observations(self._model, observations, sequence)
+        return observations if is_read else read_observations(self.slices, observations, sequence)
 
     def filter(
         self, observations: Any, targets: Names | None = None, *, sequence: str | None = None
@@ -160,7 +160,7 @@ class DynamicNetwork(Viewable):
 
         By default the targets are the variables that carry over, and other causes that have no column.
         """
-        model, read = self._model, self._read(observations, sequence)
+        model, read = self.slices, self._read(observations, sequence)
         places = wanted(model, targets, read.shown)
         arrays, _ = solver(model, read.steps, places).filter()
         return Track(states_of(model, places), list(map(read.by_row, arrays)))
@@ -169,7 +169,7 @@ class DynamicNetwork(Viewable):
         self, observations: Any, targets: Names | None = None, *, sequence: str | None = None
     ) -> Track:
         """Each step's probabilities, given all of its sequence's findings."""
-        model, read = self._model, self._read(observations, sequence)
+        model, read = self.slices, self._read(observations, sequence)
         places = wanted(model, targets, read.shown)
         arrays = solver(model, read.steps, places).smooth()
         return Track(states_of(model, places), list(map(read.by_row, arrays)))
@@ -177,13 +177,13 @@ class DynamicNetwork(Viewable):
     def log_evidence(self, observations: Any, *, sequence: str | None = None) -> float:
         """The natural logarithm of the findings' probability."""
         steps = self._read(observations, sequence).steps
-        return float(solver(self._model, steps, []).filter()[0][-1].sum())
+        return float(solver(self.slices, steps, []).filter()[0][-1].sum())
 
     def most_likely_path(
         self, observations: Any, targets: Names | None = None, *, sequence: str | None = None
     ) -> Path:
         """The most likely course of the targets and all that carries over, with the rest summed out."""
-        model, read = self._model, self._read(observations, sequence)
+        model, read = self.slices, self._read(observations, sequence)
         places = sorted({*model.carried, *wanted(model, targets, read.shown)})
         log_joint, codes = solver(model, read.steps, places, jointly=True).path()
         if log_joint == -math.inf:
@@ -193,7 +193,7 @@ class DynamicNetwork(Viewable):
 
     def tracker(self, targets: Names | None = None) -> Tracker:
         """A filter that takes observations as they arrive."""
-        return Tracker(self._model, targets)
+        return Tracker(self.slices, targets)
 
     def predict(self, observations: Any, steps: int = 1, targets: Names | None = None) -> Track:
         """The probabilities of the targets, or of every variable, in the steps after one sequence."""
@@ -218,8 +218,8 @@ class DynamicNetwork(Viewable):
         from deciban.network.temporal.learning import fit
 
         prior, limits, learnt = Prior(row_weight, None, alpha), Effort(**effort), copy.copy(self)
-        nodes, learnt.report = fit(self._model, self._read(observations, sequence).steps, prior, limits)
-        learnt._model, learnt.nodes = self._model.with_checked(nodes), tuple(nodes)
+        nodes, learnt.report = fit(self.slices, self._read(observations, sequence).steps, prior, limits)
+        learnt.slices, learnt.nodes = self.slices.with_checked(nodes), tuple(nodes)
         return learnt
 
 
