@@ -1,7 +1,7 @@
-"""Tables, from a pandas data frame to probabilities. Parts: textbook, default, wide, classes."""
+"""Tables, from a pandas data frame to probabilities. Parts: textbook, default, wide, classes, small."""
 
 import sys
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,21 @@ def classes():
         compare(f"1,000 classes, {name}", db.Classifier(kind), "CategoricalNB", binned_naive_bayes(), *table)
 
 
+def small():
+    rows, labels = (part[:500] for part in like_adult(1000))
+    coded = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
+    trees = HistGradientBoostingClassifier(random_state=0)
+    for name, ours, peer, theirs, their_rows in (
+        ("textbook", db.Classifier("multinomial"), "CategoricalNB", binned_naive_bayes(), rows),
+        ("default", db.Classifier(), "HistGradientBoosting", trees, coded),
+    ):
+        compare(f"500 rows, {name}", ours, peer, theirs, rows, labels, their_rows)
+        answers = partial(ours.predict_proba, rows[:1]), partial(theirs.predict_proba, their_rows[:1])
+        report(f"One row, {name}", best_time(answers[0], 100), peer, best_time(answers[1], 100))
+
+
+PARTS = {part.__name__: part for part in (textbook, default, wide, classes, small)}
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["textbook", "default", "wide", "classes"]:
-        {job.__name__: job for job in (textbook, default, wide, classes)}[part]()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

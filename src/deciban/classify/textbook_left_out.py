@@ -26,6 +26,7 @@ from deciban.threads import map_threads
 _SMALLEST_ALPHA = 1e-10  # keeps the log-loss finite where there is no smoothing
 _MOST_CELLS = 100_000_000  # features × classes, over all the rows
 _CELLS_AT_ONCE = 1 << 21
+_COLUMNS_HELD = 64  # columns are scored in turn, so a wider table needs no more memory
 _FEWEST_ROWS = 200
 
 
@@ -114,15 +115,15 @@ class _Scorer:
 
 
 def textbook_left_out(layout: Layout, tally: Tally, alpha: float, sample: Sample, learnt: Flags) -> LeftOut:
-    features = sample.kept.rows.sizes([column.name for column in layout.bags]) // 6 + len(layout.used)
-    cells = features * len(tally.classes)
-    chosen = sample.smallest(max(_FEWEST_ROWS, int(_MOST_CELLS / cells.mean())))
+    words, classes = sample.kept.rows.sizes([column.name for column in layout.bags]) // 6, len(tally.classes)
+    chosen = sample.smallest(
+        max(_FEWEST_ROWS, int(_MOST_CELLS / classes / (words.mean() + len(layout.used))))
+    )
     batch, together = sample.kept[chosen], copies_left_out(layout, sample, tally, sample.unit)[chosen]
     of_texts = text_copies_left_out(layout, sample, tally, sample.unit)[chosen] if layout.bags else together
     removed = np.stack([together, of_texts]) * learnt[chosen]
     scorer = _Scorer(layout, tally, alpha)
-    parts = map_threads(
-        lambda block: scorer.scores(batch[block], *removed[:, block]), slices(cells[chosen], _CELLS_AT_ONCE)
-    )
+    blocks = slices((words[chosen] + min(len(layout.used), _COLUMNS_HELD)) * classes, _CELLS_AT_ONCE)
+    parts = map_threads(lambda block: scorer.scores(batch[block], *removed[:, block]), blocks)
     scores, informed = (np.concatenate(part) for part in zip(*parts, strict=True))
     return LeftOut.of(scores, sample.importance()[chosen], batch.weights / of_texts, informed)
