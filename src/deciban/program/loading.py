@@ -81,7 +81,10 @@ def load_data(path: StrPath, model: Callable[..., Any], options: ReadOptions = _
         fields := _json(Path(path)), dict
     ):
         matched, notes = _match(model, list(fields), str(path), "field")
-        arguments = {name: _field(fields[key], key, path) for name, key in matched.items()}
+        try:
+            arguments = {name: _field(fields[key], key, path) for name, key in matched.items()}
+        except RecursionError:
+            raise DecibanError(f"The objects in {path} are nested too deeply. Flatten them.") from None
         return Data(arguments, notes, [key for key in fields if key not in matched.values()])
 
     import polars as pl
