@@ -84,6 +84,12 @@ def test_odd_delimited_files(content, message, tmp_path):
         read_table(tmp_path / "a.csv")
 
 
+def test_data_that_parses_and_is_too_deep_to_convert(tmp_path):
+    (tmp_path / "a.json").write_text('{"y":' * 800 + "1" + "}" * 800)
+    with suppress(db.DecibanError):  # how deep Python can go depends on its version
+        assert "y" in load_data(tmp_path / "a.json", lambda y: None).arguments
+
+
 def test_an_unclosed_string_is_scanned_once(tmp_path):
     (tmp_path / "a.bif").write_text('// From each mark, this would take minutes\n"' + '\\"' * 200_000)
     with pytest.raises(db.DecibanError, match="line 2: Expected"):
@@ -98,17 +104,33 @@ def test_a_weight_that_makes_utilities_overflow(tmp_path):
         db.InfluenceDiagram.load(tmp_path / name)
 
 
+def test_a_count_matrix_under_another_name(tmp_path):
+    db.Classifier().fit(*seeds.labelled("counts")).save(tmp_path / "model")
+    arrays, (name, spoil) = load_file(tmp_path / "model"), described(b'"name":"counts"', b'"name":"x"')
+    with pytest.raises(db.DecibanError, match="columns make no sense"):
+        db.Classifier.load(rewritten(tmp_path / "model", arrays | {name: spoil(arrays[name])}))
+
+
+def described(pattern, replacement):
+    return "description", lambda text: np.frombuffer(re.sub(pattern, replacement, text, count=1), np.uint8)
+
+
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [
         ("sizes", lambda sizes: sizes * np.nan),
         ("classes", np.zeros_like),  # a key then has one class twice
-        ("description", lambda text: np.frombuffer(re.sub(rb'(?<="terms":\[)[^,]+', b"1e30", text), "u1")),
+        described(rb'(?<="terms":\[)[^,]+', b"1e30"),
+        described(rb'(?<="alpha":)[^,]+', b"1e308"),
+        described(rb'(?<="unit":)[^}]+', b"1e-300"),
+        described(rb'(?<="classes":\[)[^]]+', b"0,1,Infinity"),
+        described(rb'(?<="aspect":")(?=","column":"amount")', b"weekday"),
+        described(rb'(?<="reason":")', rb"\\ud800"),
     ],
 )
 def test_a_model_with_a_right_checksum_and_wrong_contents(name, spoil, tmp_path):
     arrays = load_file(MODELS / "default-1.deciban")
-    with pytest.raises(db.DecibanError, match="make no sense"):
+    with pytest.raises(db.DecibanError, match=r"makes? no sense"):
         db.Classifier.load(rewritten(tmp_path / "model", arrays | {name: spoil(arrays[name])}))
 
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import math
 import os
 from dataclasses import asdict
 from itertools import pairwise
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,11 @@ from safetensors.numpy import save_file
 
 from deciban.classify.arrays import offsets
 from deciban.classify.counts import Counts
-from deciban.classify.layout import KINDS, ROLES, Column, Field, Layout
+from deciban.classify.layout import KINDS, ROLES, Aspect, Column, Field, Layout
 from deciban.classify.model import Later, Model
 from deciban.classify.policy import Threshold, policy_from_dict
 from deciban.classify.soundness import LARGEST_COUNT, MALFORMED, in_order, read_weights, require
+from deciban.classify.sources import COUNTS
 from deciban.classify.tally import Tally
 from deciban.classify.words import Words
 from deciban.errors import DecibanError
@@ -133,6 +135,7 @@ def _edges(values: Any) -> tuple[float, ...]:
 
 
 def _layout(data: dict[str, Any]) -> Layout:
+    json.dumps(data, ensure_ascii=False).encode()  # half a surrogate pair is no text
     columns = [
         Column(**c | {"spelling": c["spelling"] and CellType.from_dict(c["spelling"])})
         for c in data["columns"]
@@ -158,13 +161,11 @@ def _layout(data: dict[str, Any]) -> Layout:
             and isinstance(column.width, int),
             "columns",
         )
-        require(column.role != "counts" or len(columns) == 1, "columns")
+        require(column.role != "counts" or (len(columns), column.name) == (1, COUNTS), "columns")
     for field in fields:
         roles = ("number", "date") if field.resolutions else ("category", "boolean")
-        require(
-            layout.roles[field.column] in roles and field.aspect in ("", "weekday", "hour", "month"),
-            "columns",
-        )
+        aspects = get_args(Aspect) if layout.roles[field.column] == "date" else ("",)
+        require(layout.roles[field.column] in roles and field.aspect in aspects, "columns")
         require(np.array(field.pair_keys, np.uint64).ndim == 1, "pairs")
     for a, b in layout.pairs:
         require(0 <= a < b and 0 < fields[a].pair_levels * fields[b].pair_levels <= 10**5, "pairs")
@@ -178,6 +179,7 @@ def _tally(arrays: Arrays, data: dict[str, Any], layout: Layout) -> Tally:
         all(isinstance(c, str | int | float) for c in classes) and list(classes) == sorted(set(classes)),
         "classes",
     )
+    require(all(math.isfinite(label) for label in classes if isinstance(label, float)), "classes")
     floats = (arrays[name].astype(np.float64, copy=False) for name in ("values", "class_rows", "moments"))
     values, class_rows, moments = floats
     entries = Counts(arrays["keys"].astype(np.uint64, copy=False), arrays["classes"].astype(np.int32), values)
@@ -223,13 +225,16 @@ def load_model(path: StrPath) -> Model:
         weights = (
             read_weights(data["weights"], layout, len(tally.classes)) if layout.kind == "default" else None
         )
+        require(not weights or tally.class_rows.sum() < weights.unit * LARGEST_COUNT, "weights")
         policy = policy_from_dict(data["policy"]) if data["policy"] else None
         if isinstance(policy, Threshold):
             optional = [figure for figure in (policy.threshold, policy.accuracy) if figure is not None]
             figures = policy.min_accuracy, policy.share_decided, *optional
             require(all(0 <= figure <= 1 + 1e-9 for figure in figures), "thresholds")
         columns = data["label"], data["weight"]
-        require(0 <= alpha < np.inf and all(isinstance(name, str | None) for name in columns), "settings")
+        require(
+            0 <= alpha < LARGEST_COUNT and all(isinstance(name, str | None) for name in columns), "settings"
+        )
         return Model(
             layout, alpha, tally, weights, Later(lambda: _words(words, layout, path)), policy, *columns
         )
