@@ -52,8 +52,12 @@ def could_be_number(cell: str) -> bool:
 
 def decimal_clue(cells: Sequence[str]) -> set[str]:
     """The decimal marks that a few cells of a column of numbers plainly use."""
-    marks = {mark for mark, shows in SHOWS_MARK.items() if any(map(shows.fullmatch, cells))}
-    return {mark for mark in marks if all(re.match(PATTERNS[mark], cell) for cell in cells)}
+    if cells and not could_be_number(cells[0]):
+        return set()
+    marks = {
+        mark for mark, shows in SHOWS_MARK.items() if any(shows.fullmatch(c) for c in cells if mark in c)
+    }
+    return {mark for mark in marks if all(map(re.compile(PATTERNS[mark]).match, cells))}
 
 
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
