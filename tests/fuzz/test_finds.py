@@ -156,3 +156,10 @@ def test_a_store_with_a_damaged_cell(damage, tmp_path):
         connection.execute(f"UPDATE {damage}")
     with pytest.raises(db.DecibanError, match=r"damaged\. Restore it from a backup"):
         db.SpamFilter(tmp_path).learn(spam=seeds.EXAMPLES / "mail/prize.eml")
+
+
+def test_a_store_whose_schema_is_not_text(tmp_path):
+    ((name, content),) = seeds.store()
+    (tmp_path / name).write_bytes(content.replace(b"CREATE TABLE summary", b"CREATE \xffABLE summary"))
+    with pytest.raises(db.DecibanError, match="Restore it from a backup"):
+        db.SpamFilter(tmp_path).status()

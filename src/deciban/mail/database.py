@@ -194,6 +194,8 @@ def _explained(folder: Path, action: str) -> Iterator[None]:
         code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         cure = _CURES.get(code, "Check that this user may write to the folder and its files.")
         raise DecibanError(f"Cannot {action} the store {folder / FILE_NAME}: {error}. {cure}") from error
+    except UnicodeDecodeError as error:  # from SQLite's own message, where that quotes a damaged schema
+        raise DecibanError(f"{folder / FILE_NAME} is damaged. {_CURES['SQLITE_CORRUPT']}") from error
     except OSError as error:
         raise DecibanError(
             f"Cannot {action} the store in {folder}: {error.strerror or error}. "
