@@ -176,3 +176,39 @@ def test_an_outcome_that_is_misnamed_or_missing(cli, tmp_path, rows, message):
     outcome = cli("infer", tmp_path / "model.py", "--data", tmp_path / "rows.csv")
     assert outcome.status == 2
     assert message in outcome.err
+
+
+@pytest.mark.parametrize(("y", "method", "is_trusted"), [(0.045, "meanfield", False), (0.5, "nuts", True)])
+def test_a_state_that_was_never_drawn_is_weighed(y, method, is_trusted):
+    def model():
+        effect = sample("is_on", dist.Bernoulli(0.5)) * sample("size", dist.Normal(0, 10))
+        sample("y", dist.Normal(effect, 0.01), obs=y)
+
+    assert db.Inference(method=method).run(model).verdict.trusted == is_trusted
+
+
+def test_groups_that_are_also_measured_keep_their_effects():
+    def model(groups, y=None, noise=1.0):
+        with plate("groups", 2):
+            effects = sample("effects", dist.Normal(0, 10))
+            sample("survey", dist.Normal(effects, 50), obs=np.zeros(2))
+        with plate("rows", len(groups)):
+            sample("y", dist.Normal(effects[groups], noise), obs=y)
+
+    posterior = db.infer(model, pd.Series([0, 1]), pd.Series([-8.0, 8.0]))
+    np.testing.assert_allclose(posterior.predict(np.array([1, 0]))["y"].mean(axis=0), [8, -8], atol=0.3)
+
+
+def test_padding_is_neither_a_fault_nor_an_observation():
+    def model(groups, y):
+        effects = sample("effects", dist.Normal().expand([2]))
+        sample("y", dist.Normal(effects[groups]).mask(groups >= 0), obs=y)
+
+    assert db.infer(model, np.array([0, 0, 1, 1, -1]), np.zeros(5)).loo().pointwise.shape == (4,)
+
+
+def test_a_column_as_the_observations_of_a_normal():
+    posterior = db.infer(
+        lambda y: sample("y", dist.Normal(sample("a", dist.Normal())), obs=y), pd.Series([2.0] * 9)
+    )
+    assert posterior.draws["a"].mean() == pytest.approx(1.8, abs=0.05)

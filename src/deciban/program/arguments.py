@@ -42,6 +42,11 @@ def as_numpy(value: Any) -> Any:
     return value
 
 
+def as_columns(value: Any) -> Any:
+    """A data frame as a dict of arrays, for a model that reads `frame["x"]`."""
+    return as_jax({name: value[name] for name in value.columns} if hasattr(value, "columns") else value)
+
+
 def as_jax(value: Any) -> Any:
     """Only JAX's arrays can be indexed by a variable."""
     if isinstance(value, dict):

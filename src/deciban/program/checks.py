@@ -10,7 +10,7 @@ from numpyro.distributions import MaskedDistribution, constraints
 from deciban.errors import DecibanError
 from deciban.program.density import Density
 from deciban.program.graph import Graph
-from deciban.program.indexing import constant_indices
+from deciban.program.indexing import constant_indices, is_guarded
 from deciban.program.model import Message, Model, layers, log_density_of
 from deciban.program.runtime import tracing
 
@@ -27,19 +27,21 @@ def _first(faults: Any) -> tuple[int, ...]:
 
 def check_indices(model: Model, graph: Graph) -> None:
     """JAX reads an index past the end as the last element, which would fit the wrong model in silence."""
-    is_padded = any(site.is_masked for site in model.sites.values())
+    has_masks = any(site.is_masked for site in model.sites.values())
     for index, length in constant_indices(graph):
-        name = next(
-            (f" {name!r}" for name, array in model.arrays.items() if np.array_equal(array, index)), ""
-        )
+        strays = (index < 0) | (index >= length)
+        if not strays.any() or is_guarded(graph, index, strays, has_masks):
+            continue
+        name = next((f" {key!r}" for key, array in model.arrays.items() if np.array_equal(array, index)), "")
         if index.max() >= length:
             place = _first(index >= length)
             raise DecibanError(
                 f"The index{name} is {index[place]}{_where(place)}, but it picks from only {length:,} "
                 "elements. Indices count from 0: if yours count from 1, subtract 1."
             )
-        if name and index.ndim and index.min() < 0 and not is_padded:
-            place = _first(index < 0)
+        # Codes of groups repeat, while a lag that wraps around does not.
+        if index.ndim and (name or len(np.unique(index)) < index.size):
+            place = _first(strays)
             raise DecibanError(
                 f"The index{name} is {index[place]}{_where(place)}, which would count from the end. If that "
                 f"is the code of a missing category, drop the row or mask it. If you mean it, add {length:,}."

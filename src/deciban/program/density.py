@@ -54,6 +54,17 @@ class Density:
             return self.elimination.log_total(self._tables(position, params))
         return sum(jnp.sum(term) for term in self.terms(self.run(position, {}, rows, params)).values())
 
+    def log_density_holding(self, position: Any, held: Mapping[str, Any]) -> Any:
+        """The log density with discrete variables at the `held` values, or summed out where NaN."""
+
+        def terms_at(discrete: Mapping[str, Any]) -> dict[str, Any]:
+            terms = self.terms(self.run(position, discrete))
+            for name, values in held.items():
+                terms[name] += jnp.where(jnp.isnan(values) | (discrete[name] == values), 0, -jnp.inf)
+            return terms
+
+        return self.elimination.log_total(self.factors.tables(self.factors.evaluate(terms_at)))
+
     def values(self, position: Any, seed: Any, names: Sequence[str]) -> dict[str, Any]:
         """The named sites' values at a position, with the discrete variables drawn given that position."""
         discrete = {}

@@ -55,7 +55,7 @@ class Run(NamedTuple):
     acceptance: np.ndarray | None = None
     tree_depth: np.ndarray | None = None
     at_max_depth: np.ndarray | None = None
-    other_mode: int | None = None  # a coordinate along which there is mass that no chain visited
+    other_mode: str | None = None  # a variable along which there is mass that no chain visited
 
     @property
     def thin(self) -> int:
@@ -154,7 +154,7 @@ def _path_problems(run: Run, owners: list[str]) -> Iterator[Problem]:
         cure = "Look for a jump or an infinite slope in its density, or for an improper prior."
         yield Problem("stuck", name, f"A chain never moved {name}.", cure)
     if run.other_mode is not None:
-        yield other_mode(owners[run.other_mode])
+        yield other_mode(run.other_mode)
     if run.diverged is not None and run.diverged.mean() > MOST_DIVERGENT:
         per_draw = run.diverged.reshape(*run.positions.shape[:2], -1).mean(axis=2)
         name = owners[_most_related(run.positions, per_draw)[0]]
@@ -183,7 +183,7 @@ def pareto_smoothed(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
     """Normalised log importance weights with their tail smoothed, and that tail's Pareto k."""
     with arviz() as stats, suppress(ValueError):  # raised for a flat tail, which needs no smoothing
         weights, k = stats.psislw(-log_ratios)  # it takes log likelihoods, the negatives of their ratios
-        if np.isfinite(k):
+        if np.isfinite(k) and not np.isnan(weights).any():
             return weights, float(k)
     weights = log_ratios - log_ratios.max()
     total = np.exp(weights).sum()

@@ -58,7 +58,7 @@ class Inference(Settings):
         except DecibanError:
             raise
         except (ValueError, TypeError, NotImplementedError) as error:
-            has_numpy = any(isinstance(value, np.ndarray) for value in model.arguments.values())
+            has_numpy = any(not isinstance(model.arguments[name], jax.Array) for name in model.arrays)
             if isinstance(error, jax.errors.TracerArrayConversionError) and has_numpy and not is_retry:
                 # Some gradients, such as odeint's, index the data by a variable where the model does not.
                 with float64():

@@ -21,6 +21,7 @@ from deciban.views import Block, Facts, Table, Text, Viewable, plural
 if TYPE_CHECKING:
     from deciban.program.posterior import Posterior
 
+_MASKED = 1e-13  # a log likelihood that is 0 but for rounding
 _DEEPEST = 300.0  # nats below the best state; exp of it is still a float
 
 
@@ -66,7 +67,7 @@ class Loo(Viewable):
     pareto_k: np.ndarray  # above 0.7, that figure is unreliable
     p_loo: float  # the effective number of parameters
     fit_trusted: bool
-    shapes: Mapping[str, tuple[int, ...]]
+    unreliable: list[str]  # the observations that sway the posterior too much for this method
     observations: np.ndarray  # all that were scored, flattened
 
     @property
@@ -76,12 +77,6 @@ class Loo(Viewable):
     @property
     def se(self) -> float:
         return _standard_error(self.pointwise)
-
-    @property
-    def unreliable(self) -> list[str]:
-        """The observations that sway the posterior too much for this method."""
-        names = (label(name, index) for name, shape in self.shapes.items() for index in np.ndindex(shape))
-        return [name for name, k in zip(names, self.pareto_k, strict=True) if k > MOST_PARETO_K]
 
     @property
     def trusted(self) -> bool:
@@ -120,16 +115,24 @@ def leave_one_out(
     log_likelihood: Mapping[str, np.ndarray], observed: Mapping[str, np.ndarray], fit_trusted: bool
 ) -> Loo:
     """From each site's (draw, …)."""
-    scores, tails, within = [], [], 0.0
-    for draws in log_likelihood.values():
-        for column in draws.reshape(len(draws), -1).T:
+    scores, tails, names, within = [], [], [], 0.0
+    for name, draws in log_likelihood.items():
+        for index, column in zip(np.ndindex(draws.shape[1:]), draws.reshape(len(draws), -1).T, strict=True):
+            if np.abs(column).max() < _MASKED:
+                continue
             log_weights, k = pareto_smoothed(-column)
             scores.append(_log_sum(log_weights + column))
             tails.append(k)
+            names += [label(name, index)] if k > MOST_PARETO_K else []
             within += _log_sum(column) - math.log(len(column))
-    shapes = {name: draws.shape[1:] for name, draws in log_likelihood.items()}
-    seen = np.concatenate([np.zeros(0), *(observed[name].ravel() for name in shapes if name in observed)])
-    return Loo(np.array(scores), np.array(tails), within - sum(scores), fit_trusted, shapes, seen)
+    if not scores:
+        raise DecibanError("Every observation is masked or certain, so there is nothing to score.")
+    seen = np.concatenate(
+        [np.zeros(0), *(observed[name].ravel() for name in log_likelihood if name in observed)]
+    )
+    return Loo(
+        np.array(scores), np.array(tails), within - sum(scores), fit_trusted, names, seen[~np.isnan(seen)]
+    )
 
 
 def _log_sum(logs: np.ndarray) -> float:
@@ -213,7 +216,7 @@ def compare(fits: "Mapping[str, Posterior | Loo] | None" = None, /, **named: "Po
     first, *others = scores
     for other in others:
         ours, theirs = scores[first].observations, scores[other].observations
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, equal_nan=True):
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs):
             raise DecibanError(
                 f"{first!r} and {other!r} were fitted to different observations, so their scores cannot be "
                 "compared. Observe the same values, in the same order, on the same scale and under the same "

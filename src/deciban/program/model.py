@@ -16,11 +16,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.distributions import MaskedDistribution, MixtureGeneral, MixtureSameFamily, Unit, biject_to
+from numpyro.distributions import (
+    MaskedDistribution,
+    MixtureGeneral,
+    MixtureSameFamily,
+    Normal,
+    Unit,
+    biject_to,
+    constraints,
+)
 from numpyro.primitives import Messenger
 
 from deciban.errors import DecibanError
-from deciban.program.arguments import as_given, as_jax, as_numpy, is_column, without_columns
+from deciban.program.arguments import as_columns, as_given, as_jax, as_numpy, is_column, without_columns
 from deciban.program.runtime import tracing
 
 Message = dict[str, Any]
@@ -52,6 +60,8 @@ class Site(NamedTuple):
     scan: Scan | None = None
     is_masked: bool = False
     is_mixture: bool = False
+    is_bounded: bool = False
+    is_standard: bool = False  # normal, with mean 0 and scale 1
     is_factor: bool = False  # made by `numpyro.factor`, not by a reparameteriser
 
     @property
@@ -124,7 +134,7 @@ class Model:
         # Arguments stay as they are if the model can use them so.
         forms = [as_given] if any(map(is_column, [*args, *kwargs.values()])) else []
         with blaming_the_model(), tracing(validate=False):
-            for form in [*forms, without_columns, as_numpy, as_jax]:
+            for form in [*forms, without_columns, as_numpy, as_jax, as_columns]:
                 with suppress(Exception):
                     self._try(form, args, kwargs, computes_data=False)
                     if all(site.states for site in self.having("discrete")):
@@ -145,10 +155,11 @@ class Model:
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        """What the model is given, by name."""
-        numbered = (f"#{place + 1}" for place in range(len(self.args)))
-        names = [*inspect.signature(self.function).parameters, *numbered]
-        return dict(zip(names, self.args, strict=False)) | self.kwargs
+        """What the model is given, defaults included, by name."""
+        parameters = inspect.signature(self.function).parameters
+        defaults = {name: one.default for name, one in parameters.items() if one.default is not one.empty}
+        names = [*parameters, *(f"#{place + 1}" for place in range(len(self.args)))]
+        return defaults | dict(zip(names, self.args, strict=False)) | self.kwargs
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -181,8 +192,8 @@ class Model:
             if message["type"] != "sample":
                 return None
             chosen = choose(message)
-            is_typed_in = chosen is None and isinstance(message["value"], list | tuple)
-            return np.asarray(message["value"]) if is_typed_in else chosen
+            is_foreign = isinstance(message["value"], list | tuple) or is_column(message["value"])
+            return as_given(np.asarray(message["value"])) if chosen is None and is_foreign else chosen
 
         with (
             handlers.block(),
@@ -261,6 +272,14 @@ def _states(distribution: Any) -> range:
     return range(int(np.asarray(bounds[0]).min()), int(np.asarray(bounds[1]).max()) + 1)
 
 
+def _is_standard(layer: Any) -> bool:
+    if type(layer) is not Normal or any(
+        isinstance(part, jax.core.Tracer) for part in (layer.loc, layer.scale)
+    ):
+        return False
+    return bool(np.all(np.asarray(layer.loc) == 0) and np.all(np.asarray(layer.scale) == 1))
+
+
 def _describe(message: Message, is_latent: bool, states: range | None) -> Site:
     name, value = message["name"], message["value"]
     plates = tuple((frame.name, frame.dim) for frame in message.get("cond_indep_stack", ()))
@@ -272,6 +291,10 @@ def _describe(message: Message, is_latent: bool, states: range | None) -> Site:
     site = Site(name, "observed", shape, shape[: len(shape) - distribution.event_dim], plates=plates)
     site = site._replace(
         is_masked=any(isinstance(layer, MaskedDistribution) for layer in layers(distribution)),
+        is_bounded=not isinstance(
+            getattr(distribution.support, "base_constraint", distribution.support), type(constraints.real)
+        ),
+        is_standard=any(map(_is_standard, layers(distribution))),
         is_factor=any(isinstance(layer, Unit) for layer in layers(distribution)),
         is_mixture=any(
             isinstance(layer, MixtureSameFamily | MixtureGeneral) for layer in layers(distribution)

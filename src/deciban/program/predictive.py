@@ -11,7 +11,7 @@ import numpyro
 from deciban.errors import DecibanError
 from deciban.program.checks import check_indices
 from deciban.program.graph import Graph
-from deciban.program.model import Message, Model, Site, blaming_the_model
+from deciban.program.model import Message, Model, Site, blaming_the_model, log_density_of
 from deciban.program.runtime import PerDraw, tracing
 from deciban.program.settings import MOST_DRAWN_CELLS
 
@@ -29,6 +29,16 @@ class Fitted(NamedTuple):
     @property
     def example(self) -> dict[str, np.ndarray]:
         return {name: values[0] for name, values in self.draws.items()}
+
+    def log_densities(self, sites: Collection[Site]) -> Graph:
+        """From one draw, whose variables stand in the order of their names, to each site's total."""
+
+        def totals(values: Mapping[str, Any]) -> dict[str, Any]:
+            trace = self.model.at(values)
+            return {site.name: jnp.sum(log_density_of(trace[site.name])) for site in sites}
+
+        with tracing():
+            return Graph(totals, self.example)
 
     def spread(self, count: int) -> "Fitted":
         """This many draws, evenly spaced, and repeated if there are fewer."""
@@ -66,13 +76,12 @@ class Predictive:
             return False
         fitted = self._fitted.model
         before = fitted.sites[site.name]
-        rows = [set(observed.plates) for observed in fitted.having("observed") if observed.plates]
+        rows = {plate for observed in fitted.having("observed") for plate, _ in observed.plates}
         is_kept = site.name in self._keep
-        is_local = not is_kept and any(plate in dict(plates) for plates in rows for plate, _ in site.plates)
+        is_local = not is_kept and any(plate in rows for plate, _ in site.plates)
         if site.shape == before.shape:
             # What belongs to one row says nothing about another row that happens to stand in its place.
-            is_a_rows_own = is_local and any(plates <= set(site.plates) for plates in rows)
-            return not is_a_rows_own or _has_same_inputs(model, fitted)
+            return not is_local or _has_same_inputs(model, fitted) or self._is_shared(site, self._fitted)
         if (site.scan or is_kept) and site.shape[1:] == before.shape[1:] and site.shape[0] > before.shape[0]:
             return True
         if not is_local:
@@ -83,28 +92,37 @@ class Predictive:
             )
         return False
 
+    @staticmethod
+    def _is_shared(site: Site, fitted: Fitted) -> bool:
+        """Whether observations outside a variable's plates, or within further ones, depend on it."""
+        observed = fitted.model.having("observed")
+        graph, place = fitted.log_densities(observed), sorted(fitted.draws).index(site.name)
+        sources = graph.arranged(graph.sources())
+        return any(place in sources[one.name] and set(one.plates) != set(site.plates) for one in observed)
+
     def of(self, model: Model) -> dict[str, np.ndarray]:
         """Draws for a model that has its arguments."""
         # In a forecast, the observed steps of a scan are its starting point; unless they are all its steps.
         is_new = self._fitted is not None and model is not self._fitted.model
         results = self._simulate(model, keeps_history=is_new)
-        histories = [results[site.name][0] for site in model.having("observed") if site.scan]
-        if any(np.array_equal(history, given) for history in histories for given in model.arrays.values()):
-            return self._simulate(model, keeps_history=False) if is_new else results
-        return results
+        histories = [results[site.name] for site in model.having("observed") if site.scan and is_new]
+        if any((history == history[0]).all() for history in histories):
+            results = self._simulate(model, keeps_history=False)
+        return {name: values[: self._count] for name, values in results.items()}
 
     def _simulate(self, model: Model, keeps_history: bool) -> dict[str, np.ndarray]:
+        count = max(self._count, 2)  # enough to see what varies
         reused = [
             site.name for site in model.having("continuous", "discrete") if self._is_reused(site, model)
         ]
         sites = model.having("continuous", "discrete", "observed", "derived")
         sites = [site for site in sites if site.name not in reused or self._is_longer(site)]
-        if (cells := self._count * sum(site.size for site in sites)) > MOST_DRAWN_CELLS:
+        if (cells := count * sum(site.size for site in sites)) > MOST_DRAWN_CELLS:
             raise DecibanError(
                 f"These predictions would hold {cells:,} numbers, past the limit of {MOST_DRAWN_CELLS:,}. "
                 "Ask for fewer draws, as in posterior.predictive(draws=200)(inputs)."
             )
-        draws = self._fitted.spread(self._count).draws if self._fitted else {}
+        draws = self._fitted.spread(count).draws if self._fitted else {}
         given = {name: draws[name] for name in reused}
 
         def simulate(values: Mapping[str, Any], seed: Any) -> dict[str, Any]:
@@ -125,12 +143,12 @@ class Predictive:
             trace = model.run(choose, jax.random.key(seed))
             return {site.name: jnp.asarray(trace[site.name]["value"]) for site in sites}
 
-        seeds = np.random.default_rng(self._seed).integers(2**63, size=self._count)
+        seeds = np.random.default_rng(self._seed).integers(2**63, size=count)
         example = {name: values[0] for name, values in given.items()}
         with blaming_the_model(), tracing():
             graph = Graph(simulate, example, seeds[0])
         check_indices(model, graph)
-        results = PerDraw(graph, example, seeds[0], most=self._count)(given, seeds)
+        results = PerDraw(graph, example, seeds[0], most=count)(given, seeds)
         return {site.name: results[site.name] for site in sites}
 
     def _is_longer(self, site: Site) -> bool:

@@ -142,7 +142,7 @@ def fast_log_density(density: Density) -> Callable[[Any], Any]:
     def parts(position: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         trace = density.run(position, {})
         normals = {
-            site.name: [trace[site.name]["value"] - normal.loc, jnp.reshape(normal.scale, ())]
+            site.name: [jnp.asarray(trace[site.name]["value"]) - normal.loc, jnp.reshape(normal.scale, ())]
             for site in model.having("observed")
             if (normal := _plain_normal(trace[site.name])) and site.size > 1
         }

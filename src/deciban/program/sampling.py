@@ -17,7 +17,7 @@ from deciban.program.checks import no_start
 from deciban.program.density import Density
 from deciban.program.diagnostics import MOST_DIVERGENT, Run, judge, needs_shorter_steps
 from deciban.program.graph import Graph
-from deciban.program.lumps import missed_lump
+from deciban.program.lumps import missed_mass
 from deciban.program.mixing import Mixing, mixing_of
 from deciban.program.recording import Recorder
 from deciban.program.regression import fast_log_density
@@ -111,6 +111,7 @@ class Nuts:
         self._last, record = walk, walk.record
         self.most_thinning = int(np.clip(_MOST_STEPS_A_DRAW // record.steps.mean(), 1, MOST_THINNING))
         is_sound = record.diverged.mean() <= MOST_DIVERGENT
+        missed = warmup.scout(self._kernel, walk, self._chains[0].step, self._random) if is_sound else None
         return Run(
             walk.positions,
             record.log_density,
@@ -119,7 +120,7 @@ class Nuts:
             record.acceptance,
             np.ceil(np.log2(record.steps + 1)).astype(int),
             record.steps >= 2**settings.max_depth - 1,
-            warmup.scout(self._kernel, walk, self._chains[0].step, self._random) if is_sound else None,
+            None if missed is None else self._density.owners[missed],
         )
 
 
@@ -192,7 +193,7 @@ def sample(
         settings.report("Checking", 1.0)
         with timed("checking"):
             if run.other_mode is None:
-                run = run._replace(other_mode=missed_lump(density, run.positions, random))
+                run = run._replace(other_mode=missed_mass(density, run.positions, draws, random))
             verdict, mixing = _check(density, run, draws)
         if not left or (longer := _longer(verdict, effort, sampler.most_thinning)) is None:
             break

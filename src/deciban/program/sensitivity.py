@@ -6,16 +6,15 @@ Raising the prior or the likelihood to a power near one reweights the draws, so 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
 from deciban.errors import DecibanError, listing, unknown_name
 from deciban.program.diagnostics import arviz, label, pareto_smoothed
 from deciban.program.graph import Graph
 from deciban.program.mixing import elements, is_fixed
-from deciban.program.model import Site, log_density_of
+from deciban.program.model import Site
 from deciban.program.predictive import Fitted
-from deciban.program.runtime import PerDraw, tracing
+from deciban.program.runtime import PerDraw
 from deciban.views import Block, Table, Text, Viewable
 
 THRESHOLD = 0.05
@@ -79,17 +78,18 @@ class Sensitivity(Viewable):
         return {"prior_driven": self.prior_driven, "influences": influences}
 
 
-def _is_standardised(site: Site, place: int, graph: Graph) -> bool:
+def _is_standardised(site: Site, inputs: list[Site], graph: Graph) -> bool:
     """Whether this is the z of `mean + spread * z`: a lower level of the model, written as a top one."""
     if site.scan or site.name.endswith(("_decentered", "_base")):
         return True
-    varying, copies = graph.varying(), {graph.inputs[place]}
-    for operation in graph.operations if site.size > 1 else ():
-        name, inputs = operation.primitive.name, operation.inputs
-        if name in _REARRANGING and inputs[0] in copies:
+    spreads = {place for place, one in enumerate(inputs) if one.is_bounded or one.size == 1}
+    varying, copies = graph.varying(), {graph.inputs[inputs.index(site)]}
+    for operation in graph.operations if site.is_standard and site.size > 1 else ():
+        name, read = operation.primitive.name, operation.inputs
+        if name in _REARRANGING and read[0] in copies:
             copies.update(operation.outputs)
-        is_scaled = name in ("mul", "dot_general") and copies.intersection(inputs)
-        if is_scaled and any(place not in varying.get(number, {place}) for number in inputs):
+        is_scaled = name in ("mul", "dot_general") and copies.intersection(read)
+        if is_scaled and any(number in varying and varying[number] <= spreads for number in read):
             return True
     return False
 
@@ -98,18 +98,12 @@ def _log_densities(fitted: Fitted, priors: Sequence[str] | None) -> tuple[dict[s
     """For each draw, the log density of each prior to be scaled, and the log likelihood."""
     model = fitted.model
     sites = {site.name: site for site in model.having("continuous", "discrete", "observed", "factor")}
-
-    def totals(values: Mapping[str, Any]) -> dict[str, Any]:
-        trace = model.at(values)
-        return {name: jnp.sum(log_density_of(trace[name])) for name in sites}
-
-    with tracing():
-        graph = Graph(totals, fitted.example)
+    graph = fitted.log_densities(sites.values())
     if priors is None:
         # A prior that depends on other variables is the model's structure; only the top level is scaled.
-        inputs, sources = sorted(fitted.draws), graph.arranged(graph.sources())
-        tops = [sites[name] for name in fitted.draws if sources[name] <= {inputs.index(name)}]
-        priors = [site.name for site in tops if not _is_standardised(site, inputs.index(site.name), graph)]
+        inputs, sources = [sites[name] for name in sorted(fitted.draws)], graph.arranged(graph.sources())
+        tops = [site for place, site in enumerate(inputs) if sources[site.name] <= {place}]
+        priors = [site.name for site in tops if not _is_standardised(site, inputs, graph)]
     for name in priors:
         if name not in sites or sites[name].role == "observed":
             raise unknown_name(

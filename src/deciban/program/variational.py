@@ -23,7 +23,7 @@ from deciban.program.checks import check_indices, no_start
 from deciban.program.density import Density
 from deciban.program.diagnostics import LEAST_ESS_A_CHAIN, MOST_PARETO_K, other_mode, pareto_smoothed
 from deciban.program.graph import Graph
-from deciban.program.lumps import missed_lump
+from deciban.program.lumps import missed_mass
 from deciban.program.recording import Recorder
 from deciban.program.runtime import PerDraw, float64, lower, tracing
 from deciban.program.settings import Fit, Settings
@@ -243,8 +243,6 @@ def approximate(density: Density, settings: Settings) -> Fit:
         problems = _disagreement(
             density, normal, optimiser.optimise(optimiser.start_at(starts[1]), random)[0], level
         )
-    if not problems and (missed := missed_lump(density, positions, random)) is not None:
-        problems = [other_mode(density.owners[missed])]
     if not problems:
         # Resampling by the weights removes most of what error the approximation has.
         ladder = (np.arange(len(positions)) + random.random()) / len(positions)
@@ -252,6 +250,8 @@ def approximate(density: Density, settings: Settings) -> Fit:
         positions = proposals[random.permutation(chosen)]
     recorder = Recorder(density, settings)
     draws = recorder.record(positions.reshape(settings.chains, settings.draws, size), random)
+    if not problems and (missed := missed_mass(density, positions, draws, random)):
+        problems = [other_mode(missed)]
     notes = recorder.notes
     if model.subsampled and not optimiser.batches:
         notes += (
