@@ -117,7 +117,9 @@ def most_probable(
     For example: deciban network most-probable examples/car.yaml --given starts=no
     """
     network = load(file, memory)
-    show(network.most_probable(target, **evidence.arguments(network)), as_json)
+    with one_question(network, not target):
+        answer = network.most_probable(target, **evidence.arguments(network))
+    show(answer, as_json)
 
 
 @app.command

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 import rich.table
 import rich.text
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
+from rich.style import Style
 
-from deciban.views.records import Bar, Block, Cell, Facts, Text
+from deciban.views.records import Bar, Block, Cell, Facts, Table, Text
 
 _BAR_WIDTH = 16
+_LONG = 20  # rows
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _TONES = {"plain": "", "headline": "bold", "note": "dim", "warning": "yellow"}
 _WIDTH_OFF_TERMINAL = 120
@@ -22,16 +26,46 @@ def harmless(text: str) -> str:
     return text.translate(_HARMLESS)
 
 
-def _cell(cell: Cell, style: str = "") -> rich.text.Text:
+def _styled(cell: Cell, style: str = "") -> tuple[str, str]:
     if not isinstance(cell, Bar):
-        return rich.text.Text(harmless(cell), style)
+        return harmless(cell), style
     whole, eighths = divmod(round(min(1.0, abs(cell.share)) * _BAR_WIDTH * 8), 8)
     if cell.share < 0:
-        return rich.text.Text(("░" * (whole + (eighths >= 4))).ljust(_BAR_WIDTH), "red")
-    return rich.text.Text(("█" * whole + _EIGHTHS[eighths].strip()).ljust(_BAR_WIDTH), "cyan")
+        return ("░" * (whole + (eighths >= 4))).ljust(_BAR_WIDTH), "red"
+    return ("█" * whole + _EIGHTHS[eighths].strip()).ljust(_BAR_WIDTH), "cyan"
 
 
-def _renderable(block: Block) -> RenderableType:
+def _cell(cell: Cell, style: str = "") -> rich.text.Text:
+    return rich.text.Text(*_styled(cell, style), justify="left" if isinstance(cell, Bar) else None)
+
+
+def _unwrapped(table: Table, room: int) -> Segments | None:
+    """The table, if no cell needs wrapping. For long ones: rich's own layout takes a millisecond a row."""
+    rows = [[_styled(name, "dim") for name in table.columns]] if any(table.columns) else []
+    rows += [list(map(_styled, row)) for row in table.rows]
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*rows, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) > room:
+        return None
+    segments = []
+    for row in rows:
+        for index, (text, style) in enumerate(row):
+            gap, margin = " " * (widths[index] - cell_len(text)), "  " if index else ""
+            padded = text + gap if table.is_left(index) else gap + text
+            segments.append(Segment(margin + padded, Style.parse(style)))
+        segments.append(Segment.line())
+    return Segments(segments)
+
+
+def _wrapped(block: Table) -> rich.table.Table:
+    table = rich.table.Table(box=None, pad_edge=False, header_style="dim", show_header=any(block.columns))
+    for index, name in enumerate(block.columns):
+        table.add_column(_cell(name), justify="left" if block.is_left(index) else "right", overflow="fold")
+    for row in block.rows:
+        table.add_row(*map(_cell, row))
+    return table
+
+
+def _renderable(block: Block, room: int) -> RenderableType:
     if isinstance(block, Text):
         return _cell(block.text, _TONES[block.tone])
     if isinstance(block, Facts):
@@ -41,11 +75,7 @@ def _renderable(block: Block) -> RenderableType:
         for name, value in block.facts:
             grid.add_row(_cell(name), _cell(value))
         return grid
-    table = rich.table.Table(box=None, pad_edge=False, header_style="dim", show_header=any(block.columns))
-    for index, name in enumerate(block.columns):
-        table.add_column(_cell(name), justify="left" if block.is_left(index) else "right", overflow="fold")
-    for row in block.rows:
-        table.add_row(*map(_cell, row))
+    table = (len(block.rows) > _LONG and _unwrapped(block, room)) or _wrapped(block)
     return rich.console.Group(_cell(block.title, "bold"), table) if block.title else table
 
 
@@ -53,7 +83,7 @@ def _print(blocks: Sequence[Block], console: Console) -> None:
     for index, block in enumerate(blocks):
         if index:
             console.print()
-        console.print(_renderable(block))
+        console.print(_renderable(block, console.width))
 
 
 def to_text(blocks: Sequence[Block]) -> str:
