@@ -7,12 +7,15 @@ bash. Where output is shown it must match, with `...` for anything. `sh` blocks 
 import doctest
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import deciban
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```", re.M | re.S)
@@ -51,3 +54,9 @@ def test_examples(page, tmp_path, monkeypatch):
             check_pycon(block, names)
         else:
             exec(block, names)
+
+
+def test_the_api_reference_is_current_and_complete():
+    page = runpy.run_path(ROOT / "docs" / "make_api.py")["page"]()
+    assert page == (ROOT / "docs" / "api.md").read_text(encoding="utf-8"), "Run python docs/make_api.py."
+    assert [name for name in deciban.__all__ if f"db.{name}" not in page] == []

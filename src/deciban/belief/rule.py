@@ -65,6 +65,7 @@ class PriorSweep(Viewable):
     priors: tuple[float, ...]
 
     def posterior(self, prior: float) -> float:
+        """The hypothesis's posterior at another prior."""
         if prior in (0, 1):
             return prior
         return logs.logistic(logs.logit(prior) + self.log_bayes_factor)

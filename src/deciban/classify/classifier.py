@@ -122,6 +122,7 @@ class Classifier(Estimator):
         return self.answers(X, prior, client=client).probabilities
 
     def predict_log_proba(self, X: Any, prior: Prior = None) -> Floats:
+        """The natural logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, prior))
 
@@ -179,6 +180,7 @@ class Classifier(Estimator):
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
+        """Read a model that `save` wrote."""
         return cls._of(load_model(path))
 
     @classmethod

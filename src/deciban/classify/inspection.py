@@ -104,6 +104,8 @@ def _strongest(model: Model, top: int) -> dict[Label, list[Clue]]:
 
 @dataclass(frozen=True, repr=False)
 class Inspection(Viewable):
+    """A model's classes and columns, and the strongest evidence for each class."""
+
     kind: str
     classes: dict[Label, float]  # the rows of each
     roles: dict[str, str]

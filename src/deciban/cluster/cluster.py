@@ -48,6 +48,7 @@ class Cluster:
         return client if isinstance(client, Cluster) else cls(client)
 
     def close(self) -> None:
+        """Leave the cluster, and stop any local workers that were started for it."""
         self._started.close()
 
     def __enter__(self) -> Self:

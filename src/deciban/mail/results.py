@@ -40,6 +40,8 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Verdict(Viewable):
+    """The judgement on one message, with the probability of spam."""
+
     verdict: Judgement
     probability: float  # of spam
     decibans: float  # the odds of spam

@@ -98,6 +98,7 @@ class SpamFilter:
         pass_on(source, destination, lambda start: self.check(start).header())
 
     def status(self) -> Status:
+        """What the store holds."""
         with reading(self.store) as database:
             summary = database.summary() if database else Summary.blank()
         spam, ham = map(int, summary.messages[[SPAM, HAM]])

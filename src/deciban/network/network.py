@@ -334,7 +334,7 @@ class Network(Viewable):
         return belief.explain(*pair)
 
     def next_tests(self, target: str, given: Findings = None, **options: Any) -> "Ranking":
-        """Rank the unobserved variables as tests of the target. `decisions.next_tests` lists the options."""
+        """Rank the unobserved variables as tests. The options: `costs`, `prices`, `tests`, `soft`, `do`."""
         from deciban.network.decisions import next_tests
 
         return next_tests(self, target, given, **options)

@@ -39,6 +39,7 @@ class Beta(Viewable):
         settle(self, alpha=as_shape(self.alpha, "A Beta's alpha"), beta=as_shape(self.beta, "A Beta's beta"))
 
     def update(self, successes: Typed, trials: Typed) -> "Beta":
+        """The posterior after so many successes."""
         hits, misses = split_trials(successes, trials)
         return Beta(self.alpha + hits, self.beta + misses)
 
@@ -52,6 +53,7 @@ class Beta(Viewable):
         return scipy_stats().beta(self.alpha, self.beta)
 
     def interval(self, level: Typed = 0.95) -> Interval:
+        """The central credible interval."""
         return as_interval(special.betaincinv(self.alpha, self.beta, tails(level)))
 
     def predictive(self, trials: Typed = 1) -> Any:

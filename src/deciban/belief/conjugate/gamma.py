@@ -66,6 +66,7 @@ class Gamma(Viewable):
         return scipy_stats().gamma(self.shape, scale=1 / self._exposure)
 
     def interval(self, level: Typed = 0.95) -> Interval:
+        """The central credible interval."""
         return as_interval(special.gammaincinv(self.shape, tails(level)) / self._exposure)
 
     def predictive(self, exposure: Typed = 1) -> Any:

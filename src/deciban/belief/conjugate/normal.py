@@ -81,6 +81,7 @@ class Normal(Viewable):
         return self.sd / math.sqrt(self.weight)
 
     def update(self, values: ArrayLike) -> "Normal":
+        """The posterior after these values."""
         sample = _sample(values)
         if not len(sample):
             return self
