@@ -84,6 +84,16 @@ def test_odd_delimited_files(content, message, tmp_path):
         read_table(tmp_path / "a.csv")
 
 
+def test_a_long_word_in_a_header_is_scanned_once(tmp_path):
+    (tmp_path / "a.csv").write_text(f"a,{'b' * 200_000}\n1,2\n")
+    assert read_table(tmp_path / "a.csv").rows() == [("1", "2")]
+
+
+def test_data_with_an_empty_key(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"y": 1, "": 2}')
+    assert load_data(tmp_path / "a.jsonl", lambda **columns: None).arguments == {"y": [1], "": [2]}
+
+
 def test_data_that_parses_and_is_too_deep_to_convert(tmp_path):
     (tmp_path / "a.json").write_text('{"y":' * 800 + "1" + "}" * 800)
     with suppress(db.DecibanError):  # how deep Python can go depends on its version

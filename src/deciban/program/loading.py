@@ -94,7 +94,7 @@ def load_data(path: StrPath, model: Callable[..., Any], options: ReadOptions = _
     table = TableFile(path, options)
     matched, notes = _match(model, table.columns, table.name, "column")
     used = sorted(set(matched.values()))  # as names: `select` would take * for a pattern
-    batches = [pl.DataFrame([batch[name] for name in used]) for batch in table.batches()]
+    batches = [pl.DataFrame({name: batch[name] for name in used}) for batch in table.batches()]
     frame = pl.concat(batches, how="vertical_relaxed")
     if matched and not frame.height:
         raise DecibanError(f"{table.name} has no rows.")
