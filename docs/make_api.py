@@ -18,8 +18,8 @@ input can cause is a `db.DecibanError`, which is a `ValueError`. `help(…)` giv
 PUBLIC = {
     "Classifying": {
         "Classifier": "fit partial_fit forget calibrate merge predict predict_proba predict_log_proba "
-        "answers decide explain estimate_prior score inspect save load classes_ class_count_ roles_ layout_ policy_ "
-        "report_",
+        "answers decide explain estimate_prior score inspect save load classes_ class_count_ roles_ layout_ "
+        "policy_ report_",
         "LabelledFile": "",
         "TableFile": "columns batches notes",
         "ReadOptions": "",
