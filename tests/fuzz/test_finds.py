@@ -173,3 +173,10 @@ def test_a_store_whose_schema_is_not_text(tmp_path):
     (tmp_path / name).write_bytes(content.replace(b"CREATE TABLE summary", b"CREATE \xffABLE summary"))
     with pytest.raises(db.DecibanError, match="Restore it from a backup"):
         db.SpamFilter(tmp_path).status()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tiny_gain_beside_a_loss(tmp_path):
+    name, content = seeds.networks(".net")[1]
+    (tmp_path / name).write_bytes(content.replace(b"((1 -2) (3 4))", b"((1e-320 -2) (-5 -5))"))
+    assert db.InfluenceDiagram.load(tmp_path / name).solve().expected_utility == pytest.approx(-4)

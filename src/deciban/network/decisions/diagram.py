@@ -69,6 +69,7 @@ def _weighted(nodes: Sequence[Node]) -> list[Node]:
     return [node._replace(table=node.table * weights.get(name, 1.0)) for name, node in utilities.items()]
 
 
+@np.errstate(over="ignore")  # a loss over a tiny gain, which counts as 0
 def _as_chance(utility: Node, states: Mapping[str, Sequence[str]]) -> tuple[Node, Floats]:
     """A utility as a variable, and the amounts that its states stand for."""
     name, amounts = utility.name, np.ravel(utility.table)
