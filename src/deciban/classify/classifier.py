@@ -17,6 +17,7 @@ from deciban.classify.inspection import Inspection
 from deciban.classify.labels import read_labels, read_weights
 from deciban.classify.layout import KINDS, Layout
 from deciban.classify.learning import Outcome, Settings
+from deciban.classify.matrices import is_sparse
 from deciban.classify.model import Later, Model
 from deciban.classify.policy import LeastCost, Policy, Threshold
 from deciban.classify.report import Report
@@ -288,8 +289,8 @@ def _as_one_row(row: Any) -> Any:
         return [row]
     if getattr(row, "ndim", None) == 1 and hasattr(row, "to_dict"):  # a row of a pandas frame
         return [row.to_dict()]
-    if isinstance(row, np.ndarray) and row.ndim == 1:
-        return row[np.newaxis]
+    if (isinstance(row, np.ndarray) or is_sparse(row)) and row.ndim == 1:
+        return row.reshape(1, -1)
     is_cells = (
         isinstance(row, list | tuple) and len(row) > 1 and not isinstance(row[0], Mapping | list | tuple)
     )

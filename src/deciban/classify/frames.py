@@ -18,10 +18,11 @@ from deciban.tables import CellType, ReadOptions, as_text, convert, infer_type, 
 from deciban.tables.cells import convert_as
 from deciban.tables.frames import as_columns, as_frame, as_series
 from deciban.tables.names import Where, row_name
+from deciban.tables.options import Customary
 from deciban.threads import map_threads
 
 #: Python's own way of spelling a number.
-IN_MEMORY = ReadOptions(decimal=".")
+IN_MEMORY = Customary(decimal=".")
 _ROLE_OF_KIND: dict[str, Role] = {
     "number": "number",
     "date": "date",

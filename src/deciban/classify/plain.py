@@ -7,6 +7,7 @@ tables' reader would, or None to leave the column to it.
 import re
 from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from deciban.classify.strings import Strings
 
 _FEW_CELLS = 1500  # for more, a frame is quicker
 _NUMBERS = frozenset([int, float, np.int64, np.float64])
+_ANY_NUMBERS = _NUMBERS | {np.float32, Decimal}
 _WORDS = _NUMBERS | {str, np.str_}
 _EPOCH = datetime(1970, 1, 1)
 _MOMENT = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d(?::\d\d)?)?", re.ASCII)
@@ -60,9 +62,13 @@ def read_plain(role: Role, cells: Any) -> Cells | None:
 def number_cells(cells: Any) -> list[int]:
     """Where a column of Python objects has numbers."""
     mixed = isinstance(cells, list | tuple) or (isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "O")
-    if not mixed or not {str} < (types := set(map(type, cells))) or types.isdisjoint(_NUMBERS):
+    if not mixed or not {str} < (types := set(map(type, cells))) or types.isdisjoint(_ANY_NUMBERS):
         return []
-    return [row for row, cell in enumerate(cells) if type(cell) in _NUMBERS and abs(cell) < 1e308]
+    return [
+        row
+        for row, cell in enumerate(cells)
+        if type(cell) in _ANY_NUMBERS and cell == cell and abs(cell) < 1e308
+    ]
 
 
 def _as_list(cells: Any) -> list[Any] | tuple[Any, ...] | None:

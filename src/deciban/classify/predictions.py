@@ -1,7 +1,7 @@
 """A file's rows, each followed by what a classifier says of it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from deciban.belief import Belief
 from deciban.classify.arrays import Floats, even_slices
 from deciban.classify.classifier import Classifier, Prior
-from deciban.classify.frames import Piece
+from deciban.classify.frames import IN_MEMORY, Piece
 from deciban.classify.labelled_file import read_pieces
 from deciban.classify.labels import label_text
 from deciban.classify.policy import STALE, Threshold
@@ -19,7 +19,7 @@ from deciban.classify.rows import Rows
 from deciban.classify.scorer import Answers
 from deciban.classify.sources import Progress, Unlabelled
 from deciban.errors import DecibanError
-from deciban.tables import TableFile, append_columns
+from deciban.tables import ReadOptions, TableFile, append_columns
 from deciban.views import percent, plural
 
 NO_EVIDENCE = "(no evidence)"
@@ -150,3 +150,16 @@ def explain_row(
     if found is None or (row is None and start > 1):
         raise DecibanError(f"The input has {plural(start, 'row')}. Choose one of them with --row.")
     return model.model_.explain(found, predictions.columns.log_prior)
+
+
+def explain_cells(
+    model: Classifier, cells: Mapping[str, str | None], options: ReadOptions, prior: Prior = None
+) -> Belief:
+    """Explain typed cells, which are spelt as the `options` say, or else as in training."""
+    if not options.decimal:
+        options = replace(IN_MEMORY, date_order=options.date_order)
+    rows = Piece({name: [cell] for name, cell in cells.items()}, options).rows(model.layout_)
+    is_estimated = isinstance(prior, str) and prior == "estimate"
+    return model.model_.explain(
+        rows, model.model_.log_prior(model.model_.estimate_prior(rows) if is_estimated else prior)
+    )

@@ -102,7 +102,8 @@ def _read_arrays(path: StrPath) -> Arrays:
     name = os.fspath(path)
     if not looks_like_model(name):
         raise DecibanError(
-            f"{name} is not a deciban model, or is cut off. Make one with: deciban train FILE -o MODEL"
+            f"{name} is not a deciban model, or is cut off. Make one with: deciban train FILE -o MODEL. "
+            "For a network, use: deciban network …"
         )
     try:
         with safe_open(name, "numpy") as opened:

@@ -5,9 +5,8 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
+from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError, UnusedCliTokensError
 
 import deciban
 from deciban.cli.output import note, note_compiling
@@ -55,7 +54,8 @@ def build_app(running: str = "") -> App:
     """The command that is `running` shows its whole docstring as help; the others need only their line."""
     app = App(
         name="deciban",
-        help="Turn evidence into probabilities that you can act on.",
+        help="Turn evidence into probabilities that you can act on.\n\n"
+        "For example: deciban train tickets.csv --label team -o tickets.deciban",
         help_format="plaintext",
         version=deciban.__version__,
         default_parameter=Parameter(negative=()),
@@ -84,6 +84,13 @@ def run(arguments: Sequence[str]) -> int:
         return status
     except UnusedCliTokensError as error:
         note(f"Error: {error} Put a value with spaces in quotes, like '1 in 500'.")
+    except UnknownOptionError as error:
+        has_rows = "--json" in arguments and {"predict", "sample"} & set(arguments[:2])
+        note(
+            "Error: This command writes rows. For JSON, give -o FILE.jsonl."
+            if has_rows
+            else f"Error: {error}"
+        )
     except (DecibanError, CycloptsError) as error:
         note(f"Error: {error}")
     except BrokenPipeError:
@@ -97,7 +104,8 @@ def run(arguments: Sequence[str]) -> int:
     return BAD_INPUT
 
 
-def main() -> NoReturn:
+def run_process() -> int:
+    """`run`, with the settings of a process that does nothing else."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, as in files
     # Importing Numba makes many objects and no garbage. Searching them, then and at exit, costs 0.3 s.
@@ -108,4 +116,4 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except OSError:  # which was reported already, and which Python would meet once more as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(status)
+    return status

@@ -168,7 +168,11 @@ def explain(
         raise DecibanError("Give one of a text, a file with --row, or --cell.")
     classifier = db.Classifier.load(model)
     if cell:
-        belief = classifier.explain(_typed_cells(classifier, cell), read_prior(prior))
+        from deciban.classify.predictions import explain_cells
+
+        belief = explain_cells(
+            classifier, _typed_cells(classifier, cell), reading.options(), read_prior(prior)
+        )
     elif text is None and (given in (None, "-") or row is not None or os.path.isfile(given or "")):
         from deciban.classify.predictions import explain_row
 

@@ -24,7 +24,11 @@ STATUSES = {"spam": 0, "ham": 1, "unsure": 2}
 FAILED = 3
 TRY_AGAIN = 75  # EX_TEMPFAIL: the mail server queues the message again
 
-app = App(name="mail", help="Filter spam, learning from your own folders.", version_flags=())
+app = App(
+    name="mail",
+    help="Filter spam, learning from your own folders.\n\nFor example: deciban mail check message.eml",
+    version_flags=(),
+)
 
 _MAIL = "messages, mboxes (gzip too), Maildirs or folders; - is standard input."
 Store = Annotated[

@@ -27,7 +27,11 @@ from deciban.cli.table_options import NO_FLAGS, ReadFlags
 from deciban.cli.table_output import NoFormulaGuard, TableOutput, output_table
 from deciban.errors import DecibanError, listing
 
-app = App(name="network", help="Query and work with Bayesian networks.", help_format="plaintext")
+app = App(
+    name="network",
+    help="Query and work with Bayesian networks.\n\nFor example: deciban network query examples/car.yaml",
+    help_format="plaintext",
+)
 app.command(learn)
 app.command(next_test, name="next")
 app.command(decide)

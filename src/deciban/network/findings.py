@@ -30,7 +30,7 @@ def encode(network: "Network", given: Findings) -> States:
         places, own = network.places, network.states
         for name, state in given.items():
             states[places[name]] = own[name].index(state)
-    except (KeyError, ValueError, AttributeError):  # not all are spelt as declared
+    except (KeyError, ValueError, AttributeError, TypeError):  # not all are spelt as declared
         found = {name: state for name, state in mapping(given, "the findings").items() if state is not None}
         check_distinct((network.variables[network.index(name)] for name in found), "the findings")
         for name, state in found.items():

@@ -8,7 +8,7 @@ from deciban.errors import DecibanError, unknown_name
 from deciban.tables import dates, numbers
 from deciban.tables.frames import cell_text
 from deciban.tables.names import MISSING_MARKS, SPACES, Where, row_name, shown
-from deciban.tables.options import AUTOMATIC, CellType, Kind, ReadOptions
+from deciban.tables.options import AUTOMATIC, CellType, Customary, Kind, ReadOptions
 
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 _TRUTHS |= {"wahr": True, "falsch": False, "vrai": True, "faux": False}
@@ -78,7 +78,7 @@ def _read_as(
     if kind not in ("number", "date"):
         return CellType(kind), None
     known = known or CellType(kind)
-    decimal = options.decimal or known.decimal if kind == "number" else None
+    decimal = _likely_decimal(options, known.decimal) if kind == "number" else None
     if not _is_text(series):
         order = options.date_order or known.date_order if kind == "date" else None
         return CellType(kind, decimal=decimal, date_order=order), None
@@ -88,11 +88,16 @@ def _read_as(
     if kind == "number":
         decimal, values = _read_numbers(cells, decimal)
     else:
-        order, values = _read_dates(
-            cells, options.date_order or dates.customary_order(cells) or known.date_order
-        )
+        usual = {dates.customary_order(cells), known.date_order} - {None}
+        order, values = _read_dates(cells, options.date_order or (usual.pop() if len(usual) == 1 else None))
     complete = values.null_count() == cells.null_count()
     return CellType(kind, decimal=decimal, date_order=order), values if complete else None
+
+
+def _likely_decimal(options: ReadOptions, known: str | None) -> str | None:
+    if isinstance(options, Customary) and known and options.decimal not in (None, known):
+        return None if options.by_delimiter else known
+    return options.decimal or known
 
 
 def convert(series: pl.Series, cell_type: CellType, where: Where = "") -> pl.Series:
@@ -120,7 +125,8 @@ def convert(series: pl.Series, cell_type: CellType, where: Where = "") -> pl.Ser
         decimal = cell_type.decimal
         values = numbers.parse_numbers(cells, decimal) if decimal else _read_numbers(cells, None)[1]
     else:
-        values = _read_dates(cells, cell_type.date_order, fixed=True)[1]
+        order = cell_type.date_order
+        values = _read_dates(cells, order or dates.customary_order(cells), fixed=bool(order))[1]
     if values.null_count() > cells.null_count():
         row = (values.is_null() & cells.is_not_null()).arg_true()[0]
         raise DecibanError(
@@ -256,6 +262,8 @@ def _as_numbers(text: pl.Series, peek: list[str], options: ReadOptions) -> CellT
         if not marked.str.contains(numbers.TWO_WAY).all():
             return CellType("number", decimal=".")
         marked = marked.head(1)
+    if not len(marked) and isinstance(options, Customary):
+        return CellType("number")
     if options.decimal or not len(marked):
         return CellType("number", decimal=options.decimal)
     return CellType("number", decimal=_read_numbers(marked, None)[0])
@@ -291,15 +299,14 @@ def _read_numbers(cells: pl.Series, preferred: str | None) -> tuple[str | None, 
 
 def _read_dates(cells: pl.Series, preferred: str | None, fixed: bool = False) -> tuple[str | None, pl.Series]:
     orders = [preferred] if preferred and fixed else ["dmy", "mdy"]
-    usual = preferred or dates.customary_order(cells)
     if fits := dates.parse_uniform(cells, orders):
-        return _choose(cells, fits, usual, _two_dates)
+        return _choose(cells, fits, preferred, _two_dates)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     parts = dates.date_parts(distinct)
     fits = (
         {preferred: dates.assemble(parts, preferred)} if preferred and fixed else _date_fits(parts, preferred)
     )
-    chosen, moments = _choose(distinct, fits, usual, _two_dates)
+    chosen, moments = _choose(distinct, fits, preferred, _two_dates)
     return chosen, cells.replace_strict(distinct, moments, default=None, return_dtype=dates.MOMENT)
 
 

@@ -1,6 +1,7 @@
 """JSON Lines, or one JSON list of objects. Mixed and nested columns become text."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from deciban.errors import DecibanError
 from deciban.tables import streams
 from deciban.tables.frames import cell_text, dtype_of
 from deciban.tables.names import shown
+from deciban.tables.numbers import TWO_WAY, could_be_number
 from deciban.tables.source import Source
 from deciban.tables.streams import Stream, not_in_encoding
 
@@ -140,11 +142,12 @@ def _infer_natively(text: bytes) -> Schema | None:
         return None
     if not schema or any(dtype not in _EXACT for dtype in schema.values()):
         return None
-    # Among numbers, Polars would turn true into 1.
-    keys = [json.dumps(name, ensure_ascii=False) for name, dtype in schema.items() if dtype.is_numeric()]
-    numeric = "|".join(map(pl.escape_regex, keys)) if len(keys) <= _MAX_PATTERN_KEYS else '"'
-    if keys and _contains(text, rf"(?:{numeric})\s*:\s*[tf]"):
-        return None
+    # Among numbers, Polars would turn true into 1; and among texts, 1.234 into a text of two readings.
+    for dtypes, altered in ((pl.Int64, pl.Float64), "[tf]"), ((pl.String,), r"-?[0-9]{1,3}\.[0-9]{3}"):
+        keys = [json.dumps(name, ensure_ascii=False) for name, dtype in schema.items() if dtype in dtypes]
+        any_key = "|".join(map(pl.escape_regex, keys)) if len(keys) <= _MAX_PATTERN_KEYS else '"'
+        if keys and _contains(text, rf"(?:{any_key})\s*:\s*{altered}"):
+            return None
     return schema
 
 
@@ -174,5 +177,13 @@ def _common(one: pl.DataType, other: pl.DataType) -> pl.DataType:
 def _column(records: list[dict[str, Any]], name: str, dtype: pl.DataType) -> pl.Series:
     cells = [record.get(name) for record in records]
     if dtype == pl.String:
-        return pl.Series([cell_text(cell) for cell in cells], dtype=dtype)
+        texts = [cell_text(cell) for cell in cells]
+        if any(isinstance(cell, str) and "," in cell and could_be_number(cell) for cell in cells):
+            # Beside "2,5", the number 1.234 would be read as 1234. A fourth decimal rules that out.
+            pairs = zip(cells, texts, strict=True)
+            texts = [
+                f"{cell}0" if type(cell) is float and re.match(TWO_WAY, str(cell)) else text
+                for cell, text in pairs
+            ]
+        return pl.Series(texts, dtype=dtype)
     return pl.Series(cells, dtype=dtype, strict=False)

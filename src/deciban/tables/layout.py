@@ -187,6 +187,11 @@ def _holds_units(body: Rows) -> bool:
     return True
 
 
+def is_fence(row: Sequence[object]) -> bool:
+    """Whether a row only closes a block of code, as in a table that was copied from a chat."""
+    return row[0] == "```" and not any(row[1:])
+
+
 def is_total(row: Sequence[object]) -> bool:
     """Whether a row is the word "Total" followed by nothing but amounts and at least one gap.
 

@@ -66,6 +66,16 @@ class ReadOptions:
             )
 
 
+@dataclass(frozen=True)
+class Customary(ReadOptions):
+    """Options whose decimal mark nobody gave and no cell showed, so that a model's own may stand against it.
+
+    The model's wins, unless the custom comes `by_delimiter`: then neither is to be believed.
+    """
+
+    by_delimiter: bool = False
+
+
 #: Leaves everything to be worked out from the file.
 AUTOMATIC = ReadOptions()
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 
 import polars as pl
@@ -15,7 +15,7 @@ from deciban.tables.cells import spelling_clues
 from deciban.tables.delimited import Delimited
 from deciban.tables.folder import Folder
 from deciban.tables.jsonl import JsonLines
-from deciban.tables.options import AUTOMATIC, ReadOptions
+from deciban.tables.options import AUTOMATIC, Customary, ReadOptions
 from deciban.tables.parquet import Parquet
 from deciban.tables.source import Source
 from deciban.tables.streams import Stream
@@ -82,7 +82,9 @@ class TableFile:
         given = self._given
         with self._reading():
             decimals, orders = spelling_clues(self._source.sample())
-        decimals = decimals or {self._source.usual_decimal or ""}
+        if not decimals and not given.decimal:
+            custom = asdict(replace(given, decimal=self._source.usual_decimal))
+            given = Customary(**custom, by_delimiter=isinstance(self._source, Delimited))
         return replace(
             given,
             decimal=given.decimal or (len(decimals) == 1 and decimals.pop()) or None,

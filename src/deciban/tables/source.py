@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from deciban.tables.layout import KEEP_ALL_ROWS, Layout, is_total
+from deciban.tables.layout import KEEP_ALL_ROWS, Layout, is_fence, is_total
 from deciban.tables.names import counted
 from deciban.tables.options import ReadOptions
 
@@ -58,11 +58,12 @@ class Source:
             if self.may_end_in_total and frame.height:
                 count += frame.height
                 frame, held = frame if held is None else pl.concat([held, frame]), None
-                if count > 1 and is_total(frame.row(-1)):
+                if count > 1 and (is_total(last := frame.row(-1)) or is_fence(last)):
                     frame, held = frame.head(-1), frame.tail(1)
             yield frame, share
         if held is not None:
-            self.notes["total"] = f"Skipped {self.row_name(count - 1)}, which holds totals. {KEEP_ALL_ROWS}"
+            role = "closes a block of code" if is_fence(held.row(0)) else "holds totals"
+            self.notes["total"] = f"Skipped {self.row_name(count - 1)}, which {role}. {KEEP_ALL_ROWS}"
 
     def adopt(self, layout: Layout, options: ReadOptions) -> None:
         """Take the columns of a table that people may have put titles and totals around."""
