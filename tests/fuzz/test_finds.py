@@ -31,6 +31,13 @@ def test_a_workbook_that_aborts_its_reader(tmp_path, capfd):
     assert not capfd.readouterr().err
 
 
+def test_a_workbook_that_has_lost_its_middle(tmp_path):
+    content = seeds.workbooks()[0][1]
+    (tmp_path / "a.xlsx").write_bytes(content[:10] + content[content.index(b"PK\1\2") :])
+    with pytest.raises(db.DecibanError, match="cannot be read as a workbook"):
+        read_table(tmp_path / "a.xlsx")
+
+
 def test_a_workbook_that_its_reader_never_finishes(tmp_path, monkeypatch):
     monkeypatch.setattr(excel, "BASE_SECONDS", 1)
     (tmp_path / "a.ods").write_bytes(seeds.open_document(seeds.OPEN_SHEET.replace(b"</table:table>", b"")))

@@ -25,7 +25,7 @@ BASE_SECONDS, _BYTES_A_SECOND = 10, 500_000
 _BASE_MEMORY, _MEMORY_A_BYTE = 8 << 30, 50
 _DECLARED_CORNER = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,9})"[^>]*(?<!/)>')
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _LAYOUT_ROWS = 100
 _TYPED_CELL = r"^(?:[-0-9][-0-9.: ]*|true|false|PT.*S)$"
 _EXACT_INTEGERS = 2**53
@@ -39,6 +39,8 @@ def open_workbook(stream: Stream, options: ReadOptions) -> "Workbook":
         size = _unpacked_size(content, stream.name)
         seconds, memory = BASE_SECONDS + size // _BYTES_A_SECOND, _BASE_MEMORY + size * _MEMORY_A_BYTE
         return run_apart(partial(Workbook, content, stream.name, options), seconds, memory)
+    except DecibanError:
+        raise
     except (ChildProcessError, MemoryError, *_ZIP_ERRORS) as error:
         raise _unreadable(stream.name, error) from error
 
