@@ -128,6 +128,13 @@ def test_a_count_matrix_under_another_name(tmp_path):
         db.Classifier.load(rewritten(tmp_path / "model", arrays | {name: spoil(arrays[name])}))
 
 
+def test_what_could_not_be_loaded_or_selected_is_not_fitted():
+    with pytest.raises(db.DecibanError, match="alpha is 1e"):
+        db.Classifier("multinomial", alpha=1e100).fit(["a", "b"], [0, 1])
+    with pytest.raises(db.DecibanError, match="marks a pattern"):
+        db.Classifier().fit({"^a$": ["a", "b"]}, [0, 1])
+
+
 def described(pattern, replacement):
     return "description", lambda text: np.frombuffer(re.sub(pattern, replacement, text, count=1), np.uint8)
 
@@ -143,6 +150,7 @@ def described(pattern, replacement):
         described(rb'(?<="classes":\[)[^]]+', b"0,1,Infinity"),
         described(rb'(?<="aspect":")(?=","column":"amount")', b"weekday"),
         described(rb'(?<="reason":")', rb"\\ud800"),
+        described(rb'(?<="classes":\[)[^]]+', rb'"a","b","\\ud800"'),
     ],
 )
 def test_a_model_with_a_right_checksum_and_wrong_contents(name, spoil, tmp_path):

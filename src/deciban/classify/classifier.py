@@ -1,6 +1,5 @@
 """The classifier's public face."""
 
-import math
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -23,6 +22,7 @@ from deciban.classify.policy import LeastCost, Policy, Threshold
 from deciban.classify.report import Report
 from deciban.classify.rows import Rows
 from deciban.classify.scorer import Answers
+from deciban.classify.soundness import LARGEST_COUNT
 from deciban.classify.sources import InMemory, Source, Unlabelled
 from deciban.classify.storage import load_model, save_model
 from deciban.errors import DecibanError, unknown_name
@@ -252,8 +252,8 @@ def settings_of(model: Classifier) -> Settings:
     kind = model.layout.kind if isinstance(model.layout, Layout) and model.kind == "default" else model.kind
     if kind not in KINDS:
         raise unknown_name("kind", kind, KINDS)
-    if not isinstance(model.alpha, numbers.Real) or not 0 <= model.alpha < math.inf:
-        raise DecibanError(f"alpha is {model.alpha!r}. Give a number from 0 up.")
+    if not isinstance(model.alpha, numbers.Real) or not 0 <= model.alpha < LARGEST_COUNT:
+        raise DecibanError(f"alpha is {model.alpha!r}. Give a number from 0 up, such as 1.")
     if kind == "complement" and not model.alpha:
         raise DecibanError("alpha is 0, which the complement kind would divide by. Give a number above 0.")
     if model.layout is not None and not (isinstance(model.layout, Layout) and model.layout.kind == kind):

@@ -17,7 +17,7 @@ from deciban.errors import DecibanError, listing, unknown_name
 from deciban.tables import CellType, ReadOptions, as_text, convert, infer_type, match_columns
 from deciban.tables.cells import convert_as
 from deciban.tables.frames import as_columns, as_frame, as_series
-from deciban.tables.names import Where, row_name
+from deciban.tables.names import Where, check_no_pattern, row_name
 from deciban.tables.options import Customary
 from deciban.threads import map_threads
 
@@ -66,6 +66,7 @@ class Piece:
 
     def type_column(self, name: str, role: Role | None) -> Column | None:
         """The column with the given role, or else with that of its cells' type. None if it has no cells."""
+        check_no_pattern([name])
         if role is not None:
             return Column(name, role)
         numbers = typed_numbers(self.columns[name])

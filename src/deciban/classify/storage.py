@@ -136,7 +136,6 @@ def _edges(values: Any) -> tuple[float, ...]:
 
 
 def _layout(data: dict[str, Any]) -> Layout:
-    json.dumps(data, ensure_ascii=False).encode()  # half a surrogate pair is no text
     columns = [
         Column(**c | {"spelling": c["spelling"] and CellType.from_dict(c["spelling"])})
         for c in data["columns"]
@@ -221,6 +220,7 @@ def load_model(path: StrPath) -> Model:
     arrays = _read_arrays(path)
     try:
         data, words = json.loads(arrays["description"].tobytes()), arrays["words"].tobytes()
+        json.dumps(data, ensure_ascii=False).encode()  # half a surrogate pair is no text
         layout, alpha = _layout(data["layout"]), float(data["alpha"])
         tally = _tally(arrays, data, layout)
         weights = (

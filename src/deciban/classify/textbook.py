@@ -91,7 +91,8 @@ def gaussian_shapes(moments: Floats) -> tuple[Floats, Floats, Flags]:
     A class that has had no number takes the whole column's shape.
     """
     weight, mean, squares = moments
-    total = np.maximum(weight.sum(axis=-1, keepdims=True), np.finfo(float).tiny)
+    total = weight.sum(axis=-1, keepdims=True)
+    total = np.where(total > 0, total, 1)
     origin = np.take_along_axis(mean, weight.argmax(axis=-1, keepdims=True), axis=-1)
     centre = origin + (weight * (mean - origin)).sum(axis=-1, keepdims=True) / total
     spread = (squares + weight * (mean - centre) ** 2).sum(axis=-1, keepdims=True) / total

@@ -106,3 +106,13 @@ def first_line(error: BaseException) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def check_no_pattern(columns: Iterable[str], where: str = "") -> None:
+    """Polars fails on every use of a column that is named like a regular expression."""
+    for name in columns:
+        if name.startswith("^") and name.endswith("$"):
+            raise DecibanError(
+                f"The column {name!r}{where} starts with ^ and ends with $, which marks a pattern of names. "
+                "Rename it."
+            )

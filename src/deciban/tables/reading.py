@@ -15,6 +15,7 @@ from deciban.tables.cells import spelling_clues
 from deciban.tables.delimited import Delimited
 from deciban.tables.folder import Folder
 from deciban.tables.jsonl import JsonLines
+from deciban.tables.names import check_no_pattern
 from deciban.tables.options import AUTOMATIC, Customary, ReadOptions
 from deciban.tables.parquet import Parquet
 from deciban.tables.source import Source
@@ -52,12 +53,7 @@ class TableFile:
                 self._stream = Stream(self.path, options.encoding)
                 self._source = _open(self._stream, options)
         self.columns: list[str] = self._source.columns
-        for name in self.columns:
-            if name.startswith("^") and name.endswith("$"):  # Polars fails on every use of such a column
-                raise DecibanError(
-                    f"The column {name!r} of {self.name} starts with ^ and ends with $, which marks a "
-                    "pattern of names. Rename it."
-                )
+        check_no_pattern(self.columns, f" of {self.name}")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
