@@ -20,6 +20,7 @@ from deciban.classify.report import Report
 from deciban.classify.roles import infer_roles
 from deciban.classify.sample import Sample
 from deciban.classify.sources import Source
+from deciban.classify.strings import Strings
 from deciban.classify.tally import Tally, add_tallies, count_rows, featurized, subtract_tally
 from deciban.classify.textbook_left_out import textbook_left_out
 from deciban.classify.weights import Weights, blend
@@ -27,6 +28,7 @@ from deciban.classify.words import add_words, sample_words, without_words
 from deciban.errors import DecibanError, listing
 
 _TOO_MANY_TO_FLATTER = 3000  # rows
+_LONG_TEXT = 8192  # bytes a row
 _TEXT_KEPT_AS_FEATURES = 32 << 20  # bytes
 
 
@@ -75,9 +77,12 @@ def _judged(
     fit: Callable[..., tuple[Weights, LeftOut]], settings: Settings, sample: Sample
 ) -> tuple[Weights, Later[LeftOut]]:
     """Weights flatter their own rows. That matters for a promise, and in the report on a few rows."""
-    promised = settings.min_accuracy is not None
-    weights, left_out = fit(crossed=promised)
-    if promised or len(sample) >= _TOO_MANY_TO_FLATTER:
+    texts = [name for name, cells in sample.kept.rows.cells.items() if isinstance(cells, Strings)]
+    is_few = len(sample) < _TOO_MANY_TO_FLATTER
+    # Scoring long texts again for the report would cost far more than the further fits do now.
+    is_dear = is_few and sample.kept.rows.sizes(texts).sum() > _LONG_TEXT * len(sample)
+    weights, left_out = fit(crossed=(crossed := bool(is_dear) or settings.min_accuracy is not None))
+    if crossed or not is_few:
         return weights, Later(lambda: left_out)
     return weights, Later(lambda: fit(crossed=True)[1])
 

@@ -113,7 +113,14 @@ def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(frame[name].cast(pl.String) for name in coded) if coded else frame
 
 
+def _all_numbers(text: pl.Series) -> bool:
+    values = text.cast(pl.Float64, strict=False)
+    return values.null_count() == text.null_count() and values.is_finite().all()
+
+
 def _guarded(text: pl.Series) -> pl.Series:
+    if _all_numbers(text.head(8)) and _all_numbers(text):  # far quicker than the patterns
+        return text
     rows = text.str.contains(_FORMULA).arg_true()
     if not len(rows):
         return text
