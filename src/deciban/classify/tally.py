@@ -30,8 +30,8 @@ from deciban.threads import map_threads
 #: The most (feature, class) counts that a model keeps of its text. Past it the rarest features are dropped.
 MOST_COUNTS = 32_000_000
 _KEPT_WHEN_PRUNING = 0.6
-_TEXT_AT_ONCE = 1 << 20  # bytes: the block's features stay in cache while they are counted
-_BLOCKS_AT_ONCE = 32
+_TEXT_AT_ONCE = 1 << 21  # bytes: the block's features stay in cache while they are counted
+_BLOCKS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def featurized(layout: Layout, batch: Labelled) -> Labelled:
     cells = dict(batch.rows.cells)
     for name in (column.name for column in layout.bags):
         blocks = [
-            cells[name][block] for block in batch.rows.blocks([name], _TEXT_AT_ONCE // 4, _TEXT_AT_ONCE)
+            cells[name][block] for block in batch.rows.blocks([name], _TEXT_AT_ONCE // 8, _TEXT_AT_ONCE)
         ]
         cells[name] = Bag.joined(map_threads(partial(bag_of, kind=layout.kind), blocks))
     return replace(batch, rows=replace(batch.rows, cells=cells))
