@@ -4,7 +4,7 @@ import os
 import sys
 from typing import NoReturn
 
-INTERRUPTED = 130
+from deciban.errors import INTERRUPTED
 
 
 def main() -> NoReturn:

@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 _NAMES_LISTED = 8
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
 
 class DecibanError(ValueError):
     """Bad input. The message names the value, where it stands, and the cure."""

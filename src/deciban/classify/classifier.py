@@ -20,7 +20,6 @@ from deciban.classify.matrices import is_sparse
 from deciban.classify.model import Later, Model
 from deciban.classify.policy import LeastCost, Policy, Threshold
 from deciban.classify.report import Report
-from deciban.classify.rows import Rows
 from deciban.classify.scorer import Answers
 from deciban.classify.soundness import LARGEST_COUNT
 from deciban.classify.sources import InMemory, Source, Unlabelled
@@ -133,7 +132,7 @@ class Classifier(Estimator):
             return deciban.Cluster.of(client).answers(self, X, prior)
         model = self.model_
         rows = Unlabelled(X).rows(model.layout)
-        return model.scorer.answers(rows, self._log_prior(prior, rows))
+        return model.scorer.answers(rows, self.model_.log_prior_for(rows, prior))
 
     def decide(self, X: Any, prior: Prior = None, *, client: Any = None) -> NDArray[np.object_]:
         """Each row's class or action under `policy_`; or "review", where a person should look."""
@@ -148,16 +147,11 @@ class Classifier(Estimator):
         rows = Unlabelled(_as_one_row(row)).rows(self.model_.layout)
         if rows.count != 1:
             raise DecibanError(f"There are {rows.count:,} rows, but explain takes one at a time.")
-        return self.model_.explain(rows, self._log_prior(prior, rows))
+        return self.model_.explain(rows, self.model_.log_prior_for(rows, prior))
 
     def estimate_prior(self, X: Any) -> Belief:
         """The classes' shares among unlabelled rows, estimated by EM. Pass it on as a `prior`."""
         return self.model_.estimate_prior(Unlabelled(X).rows(self.layout_))
-
-    def _log_prior(self, prior: Prior, rows: Rows) -> Floats:
-        if isinstance(prior, str) and prior == "estimate":
-            prior = self.model_.estimate_prior(rows)
-        return self.model_.log_prior(prior)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly."""

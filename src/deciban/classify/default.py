@@ -34,8 +34,9 @@ def _level_table(
 
 
 def default_evidence(layout: Layout, tally: Tally, weights: Weights) -> Iterator[Evidence]:
+    terms = Terms.of(layout)
     for evidence in (_bag_evidence, _field_evidence, _pair_evidence):
-        yield from evidence(layout, tally, weights, Terms.of(layout))
+        yield from evidence(layout, tally, weights, terms)
 
 
 def _bag_evidence(layout: Layout, tally: Tally, weights: Weights, terms: Terms) -> Iterator[Evidence]:

@@ -79,6 +79,11 @@ class Model:
         with np.errstate(divide="ignore"):
             return np.log(given_prior(prior, self.tally.classes, np.exp(self.scorer.prior)))
 
+    def log_prior_for(self, rows: Rows, prior: Any) -> Floats:
+        """As `log_prior`; or, for "estimate", the classes' shares among these rows."""
+        is_estimated = isinstance(prior, str) and prior == "estimate"
+        return self.log_prior(self.estimate_prior(rows) if is_estimated else prior)
+
     def estimate_prior(self, rows: Rows) -> Belief:
         usual = self.scorer.prior
         shares = estimated_prior(self.scorer.answers(rows, usual).probabilities, np.exp(usual))

@@ -159,7 +159,4 @@ def explain_cells(
     if not options.decimal:
         options = replace(IN_MEMORY, date_order=options.date_order)
     rows = Piece({name: [cell] for name, cell in cells.items()}, options).rows(model.layout_)
-    is_estimated = isinstance(prior, str) and prior == "estimate"
-    return model.model_.explain(
-        rows, model.model_.log_prior(model.model_.estimate_prior(rows) if is_estimated else prior)
-    )
+    return model.model_.explain(rows, model.model_.log_prior_for(rows, prior))

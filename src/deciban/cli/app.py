@@ -11,10 +11,9 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnknownOptionError, U
 import deciban
 from deciban.cli.output import note, note_compiling
 from deciban.compiled import compile_listeners
-from deciban.errors import DecibanError
+from deciban.errors import INTERRUPTED, DecibanError
 
 BAD_INPUT = 2
-INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 # Each group's commands: name → (where it lives under deciban.cli, its line in the help).

@@ -9,9 +9,8 @@ from deciban.errors import DecibanError
 from deciban.network.engine import Engine, Factor
 from deciban.network.network import Network
 from deciban.network.nodes import Floats
+from deciban.network.temporal.passes import NO_BELIEF
 from deciban.network.temporal.slices import Codes, Slices, Steps, log, unrolled
-
-_UNUSED = np.empty(0)  # the belief before a sequence starts
 
 
 class Stepwise:
@@ -45,7 +44,7 @@ class Stepwise:
         return [*(np.empty((count, self.model.sizes[at])) for at in self.targets), np.empty(count)]
 
     def filter(self, log_belief: Floats | None = None) -> tuple[list[Floats], Callable[[], Floats]]:
-        outputs, belief = self._outputs(), _UNUSED if log_belief is None else np.exp(log_belief)
+        outputs, belief = self._outputs(), NO_BELIEF if log_belief is None else np.exp(log_belief)
         scopes = [self.model.carried, *([at] for at in self.targets)]
         for step in range(len(self.steps.cases)):
             outputs[-1][step], (belief, *marginals) = self._ask(step, belief, None, scopes)
@@ -61,7 +60,7 @@ class Stepwise:
                 f"Looking back over {count:,} steps of {model.size:,} joint states needs "
                 f"{needed / 2**30:.3g} GiB, past the memory limit. Take fewer steps, or raise the limit."
             )
-        beliefs, log_totals = [_UNUSED], np.empty(count)
+        beliefs, log_totals = [NO_BELIEF], np.empty(count)
         for step in range(count):
             log_totals[step], (belief,) = self._ask(step, beliefs[-1], None, [model.carried])
             beliefs.append(belief.copy())
